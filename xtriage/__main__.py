@@ -1,0 +1,3 @@
+from xtriage.cli.main import main
+
+main()

@@ -1,0 +1,6 @@
+from .converting import flows as flows
+from .evaluating import evaluate as evaluate
+from .explaining import explain as explain
+from .fitting import train as train
+from .listing_models import models as models
+from .scanning import scan as scan

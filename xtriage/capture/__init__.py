@@ -1,0 +1,1 @@
+"""Capture files to batches of decoded packets, and the names in them."""

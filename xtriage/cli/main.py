@@ -1,0 +1,90 @@
+"""The entry point: registers the commands, and turns every ending into an exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+from enum import IntEnum
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from xtriage import __version__
+from xtriage.errors import InputError
+
+COMMANDS = (
+    "scan", "flows", "explain", "host", "global", "review", "mark",
+    "train", "evaluate", "models", "audit", "report", "extract", "cases",
+)  # fmt: skip
+
+
+class Status(IntEnum):
+    DONE = 0
+    FINDING = 1
+    BAD_INPUT = 2
+    FAILURE = 3
+    INCOMPLETE = 4
+    INTERRUPTED = 130
+    CLOSED_PIPE = 141
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"xtriage {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Say what happened in a packet capture or flow log, and why the model thinks so.
+
+    Example: xtriage scan incident.pcap
+    """
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(callback=_root, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    for name in COMMANDS:
+        module = f"xtriage.cli.{'global_' if name == 'global' else name}"
+        if find_spec(module):
+            command = import_module(module).command
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name)
+            else:
+                app.command(name)(command)
+    return app
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line, and return its exit status."""
+    try:
+        build_app()(arguments, prog_name="xtriage")
+    except SystemExit as ending:
+        # typer ends a closed pipe with 1, which here means a finding.
+        return Status.CLOSED_PIPE if isinstance(ending.__context__, BrokenPipeError) else int(ending.code or 0)
+    except InputError as error:
+        return _fail(str(error), Status.BAD_INPUT)
+    except Exception as error:
+        if os.environ.get("XTRIAGE_DEBUG"):
+            raise
+        if "Broken pipe" in str(error):  # as polars reports it
+            return Status.CLOSED_PIPE
+        cause = str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}"
+        return _fail(cause, Status.FAILURE)
+    return Status.DONE
+
+
+def _fail(message: str, status: Status) -> int:
+    from xtriage.render.status import say
+
+    say(f"xtriage: {message}")
+    return status
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""The feature catalogue: every feature is declared once, in this package."""

@@ -1,0 +1,3 @@
+from xtriage.flows.features.feature import Feature
+
+FEATURES: list[Feature] = []

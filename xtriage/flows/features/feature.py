@@ -1,0 +1,74 @@
+"""What is declared about a feature, and how its values are put in words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+Value = float | str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    name: str
+    unit: str
+    """One of count, bytes, s, ms, us, share, flag, category; or any other text, which is written after the number."""
+    title: str
+    """A few words for tables and plots, such as "ports tried"."""
+    sentence: str = ""
+    """Explains a value to a responder, with {} for the value. A flag's is "if set|if not". Empty: title and value."""
+    group: str = ""
+    """Features that share a group tell of one cause, and are shown together."""
+    aliases: tuple[str, ...] = ()
+    """Other tools' names for it."""
+    recipe: pl.Expr | None = None
+    """Derives it from other columns, where the input does not hold it."""
+    value_names: Mapping[int, str] = field(default_factory=dict)
+    """Words for a number that stands for a kind."""
+
+    def show(self, value: Value) -> str:
+        """Write a value with its unit."""
+        if isinstance(value, str):
+            return value
+        if value is None or math.isnan(value):
+            return "not seen"
+        if self.value_names and value in self.value_names:
+            return self.value_names[int(value)]
+        return show_quantity(value, self.unit)
+
+    def describe(self, value: Value) -> str:
+        """Say what a value means."""
+        if value is None or (not isinstance(value, str) and math.isnan(value)) or not self.sentence:
+            return f"{self.title}: {self.show(value)}"
+        if self.unit == "flag":
+            return self.sentence.split("|")[0 if value else 1]
+        return self.sentence.format(self.show(value))
+
+
+def show_quantity(value: float, unit: str) -> str:
+    match unit:
+        case "flag":
+            return "yes" if value else "no"
+        case "share":
+            return f"{value * 100:.0f} %"
+        case "s":
+            return _scaled(value, ((86400 * 2, 86400, "days"), (5400, 3600, "h"), (120, 60, "min"), (1, 1, "s")), "s")
+        case "bytes":
+            return _scaled(value, ((1e9, 1e9, "GB"), (1e6, 1e6, "MB"), (1e4, 1e3, "kB")), "B")
+        case "count" | "category" | "":
+            return show_number(value)
+    return f"{show_number(value)} {unit}"
+
+
+def show_number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _scaled(value: float, steps: tuple[tuple[float, float, str], ...], base_unit: str) -> str:
+    for least, size, unit in steps:
+        if value >= least:
+            return f"{show_number(round(value / size, 1))} {unit}"
+    return f"{show_number(value)} {base_unit}"

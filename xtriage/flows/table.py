@@ -1,0 +1,59 @@
+"""The flow table, which every input becomes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+CORE_SCHEMA: dict[str, pl.DataType] = {
+    "flow": pl.UInt32(),  # from 1: by first packet in a capture, by data row in a table
+    "start": pl.Int64(),  # nanoseconds since 1970, UTC
+    "duration": pl.Float64(),  # seconds
+    "src": pl.UInt32(),  # the initiator, as a position in FlowTable.hosts
+    "dst": pl.UInt32(),
+    "src_port": pl.UInt16(),  # for ICMP, the type
+    "dst_port": pl.UInt16(),  # for ICMP, the type that answers it, or else the code, as in Community ID
+    "protocol": pl.UInt8(),  # IP protocol number
+    "src_packets": pl.Int64(),
+    "dst_packets": pl.Int64(),
+    "src_bytes": pl.Int64(),  # IP bytes, headers included
+    "dst_bytes": pl.Int64(),
+    "src_payload": pl.Int64(),  # bytes above the transport header
+    "dst_payload": pl.Int64(),
+    "src_flags": pl.UInt8(),  # every TCP flag that this side sent, as the header's bits; 0 if not TCP
+    "dst_flags": pl.UInt8(),
+    "name": pl.String(),  # the name asked for: TLS SNI, HTTP host, DNS question, or the name that resolved to dst
+    "label": pl.String(),  # a table's own class name for the row, with every spelling of benign as NORMAL
+}
+"""Columns that mean the same for every input. One that the input lacks is absent; an unknown value is null."""
+
+NORMAL = "normal"
+
+
+@dataclass
+class Intake:
+    """What was read, and what of it could not be used."""
+
+    records: int = 0
+    """Frames of a capture, or data rows of a table."""
+    skipped: dict[str, int] = field(default_factory=dict)
+    """Records in no flow, by reason."""
+    problems: list[str] = field(default_factory=list)
+    """A line for each part of the evidence that could not be read: where a file is cut off, which rows are bad."""
+
+
+@dataclass
+class FlowTable:
+    frame: pl.DataFrame
+    """A row a flow, in order of `flow`: columns of CORE_SCHEMA, then any features that the input holds."""
+    hosts: pl.Series
+    """Addresses as text, by host id."""
+    kind: str
+    """"capture", or the name of the flow file's dialect."""
+    intake: Intake = field(default_factory=Intake)
+    details: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """What only a capture shows, by topic: look-ups, web requests, host names."""
+
+    def addresses(self, ids: pl.Series) -> pl.Series:
+        return self.hosts.gather(ids).alias(ids.name)

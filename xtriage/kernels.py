@@ -1,0 +1,67 @@
+"""How every numba kernel is compiled, and how kernels use both cores.
+
+numba caches beside the source, or in the user's cache folder where the install is read-only. It watches only a
+kernel's own file, so after editing a kernel that another file calls, touch the caller too.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numba
+from numba.core import event
+
+from xtriage.progress import notice
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+# Without numba's runtime a kernel cannot allocate, so its caller passes the arrays in. In return it counts no
+# references, which makes calls between kernels free and halves the time to compile.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a cached, bounds-checked function that Python calls."""
+    return numba.njit(cache=True, boundscheck=True, **_OPTIONS)(function)
+
+
+def subkernel(function: Callable[..., Any]) -> Any:
+    """Compile a bounds-checked function that only kernels call."""
+    return numba.njit(boundscheck=True, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def unchecked_kernel(function: Callable[..., Any]) -> Any:
+    """Compile without bounds checks, for inner loops whose indices were validated beforehand."""
+    return numba.njit(cache=True, **_OPTIONS)(function)
+
+
+def in_slices(work: Callable[[slice], object], rows: int, least: int = 4096) -> None:
+    """Call `work` on slices that cover `rows`, a thread a core, each of at least `least` rows."""
+    parts = min(CORES, rows // least)
+    if parts < 2:
+        work(slice(0, rows))
+        return
+    edges = [rows * part // parts for part in range(parts + 1)]
+    with ThreadPoolExecutor(parts) as pool:
+        list(pool.map(work, [slice(start, stop) for start, stop in pairwise(edges)]))
+
+
+@cache
+def _announce_compiling() -> None:
+    notice("Compiling for this machine. This happens once, and takes some seconds.")
+
+
+class _CompileListener(event.Listener):
+    def on_start(self, event: event.Event) -> None:
+        _announce_compiling()
+
+    def on_end(self, event: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileListener())

@@ -1,0 +1,1 @@
+"""The model format, its card, and scoring."""

@@ -1,0 +1,1 @@
+"""Result objects to terminal text, JSON, CSV, HTML and plots."""

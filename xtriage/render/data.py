@@ -1,0 +1,33 @@
+"""Machine-readable output: JSON documents, and rows as CSV or JSON lines."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from typing import IO, TYPE_CHECKING
+
+import msgspec
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# A spreadsheet runs a cell that starts like this. A lone dash is a common "none", and harmless.
+RE_FORMULA = r"^([=+@\t\r]|-.)"
+
+
+def print_json(result: msgspec.Struct) -> None:
+    """Write a result as strict JSON: NaN and infinities become null."""
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
+
+
+def write_rows(batches: Iterable[pl.DataFrame], form: str, stream: IO[bytes] | None = None) -> None:
+    """Write batches of rows as "csv" or "jsonl", to standard output unless a stream is given."""
+    import polars as pl
+
+    stream = stream or sys.stdout.buffer
+    for position, rows in enumerate(batches):
+        if form == "jsonl":
+            rows.write_ndjson(stream)
+        else:
+            inert = rows.with_columns(pl.col(pl.String).str.replace(RE_FORMULA, "'$1"))
+            inert.write_csv(stream, include_header=position == 0)

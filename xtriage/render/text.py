@@ -1,0 +1,41 @@
+"""Terminal output. Text from evidence is never markup or an escape sequence here."""
+
+from __future__ import annotations
+
+import re
+import sys
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+# Control characters, and the Unicode marks that reorder or hide text.
+RE_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+PIPE_WIDTH = 120
+
+
+def safe(text: object) -> str:
+    """Spell out the characters that a terminal would act on."""
+    return RE_UNSAFE.sub(lambda match: match.group().encode("unicode_escape").decode(), str(text))
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that reads no markup: style with `Text`, and pass anything from a file through `safe`."""
+    screen = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not (sys.stderr if stderr else sys.stdout).isatty() and screen.width == 80:
+        screen.width = PIPE_WIDTH
+    return screen
+
+
+def plain_table(*headings: str) -> Table:
+    """A table without rules. A heading that starts with > is aligned right."""
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings:
+        table.add_column(heading.lstrip(">"), justify="right" if heading[:1] == ">" else "left", overflow="fold")
+    return table
+
+
+def bar(value: float, largest: float, width: int = 10) -> Text:
+    """A bar that is red toward attack and green toward normal."""
+    cells = round(width * abs(value) / largest) if largest else 0
+    return Text("█" * cells or "▏", style="red" if value > 0 else "green")

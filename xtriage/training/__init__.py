@@ -1,0 +1,1 @@
+"""Preparing data, fitting models and measuring them."""

@@ -1,0 +1,43 @@
+"""From a flow table to the numbers that a model reads."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from xtriage.errors import InputError
+from xtriage.flows.features.catalogue import feature_frame, missing_features
+from xtriage.flows.table import FlowTable
+from xtriage.model.card import Card
+
+COLUMNS_AT_ONCE = 8
+"""Derived features are computed a few at a time, so that they are never all held twice."""
+
+
+def feature_matrix(card: Card, table: FlowTable) -> np.ndarray:
+    """(rows, features) of float32, stored by column: own units, categories as codes, gaps filled or NaN."""
+    lacking = missing_features(table, card.features)
+    feature_frame(table, lacking, card.optional_features)  # names everything that is lacking in one error
+    matrix = np.empty((table.frame.height, len(card.features)), np.float32, order="F")
+    for start in range(0, len(card.features), COLUMNS_AT_ONCE):
+        names = card.features[start : start + COLUMNS_AT_ONCE]
+        for position, column in enumerate(feature_frame(table, names, card.optional_features), start):
+            values = matrix[:, position]
+            values[:] = _numbers(column, card.categories.get(column.name)).to_numpy()
+            if column.name in lacking:
+                values[:] = np.nan
+            elif column.name in card.medians:
+                values[~np.isfinite(values)] = card.medians[column.name]
+    return matrix
+
+
+def _numbers(column: pl.Series, categories: list[str] | None) -> pl.Series:
+    if categories is not None:
+        codes = column.cast(pl.String).cast(pl.Enum(categories), strict=False).to_physical()
+        return codes.cast(pl.Float32).fill_null(len(categories))
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        return column.cast(pl.Float32)
+    numbers = column.cast(pl.String).cast(pl.Float32, strict=False)
+    if len(words := column.filter(numbers.is_null()).drop_nulls()):
+        raise InputError(f"the column {column.name} holds text ({str(words[0])[:40]!r}) where the model needs numbers")
+    return numbers

@@ -1,0 +1,156 @@
+"""The model file: a zip of JSON and plain arrays. Loading one runs no code.
+
+card.json                    the card, with the format's version
+estimators.json              each estimator's kind and settings, by name
+estimators/NAME/FIELD.npy    its arrays
+arrays/NAME.npy              the model's other arrays
+"""
+
+from __future__ import annotations
+
+import io
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from xtriage.errors import InputError
+from xtriage.model.card import FORMAT, Card
+from xtriage.model.estimator import Estimator, require
+from xtriage.model.model import Model
+from xtriage.model.network import Network
+from xtriage.model.trees import Trees
+from xtriage.output import atomic_output
+
+SUFFIX = ".xtm"
+MOST_BYTES = 2 << 30
+"""Unpacked."""
+MOST_JSON_BYTES = 32 << 20
+KINDS: dict[str, type[Estimator]] = {"trees": Trees, "network": Network}
+
+_PACKAGE = Path(__file__).parent.parent
+# A wheel carries the folder inside the package; a checkout has it beside the package.
+BUNDLE = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, RuntimeError, OSError)
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+def bundled_models() -> dict[str, Path]:
+    """The file of each bundled model, by name."""
+    return {path.stem: path for path in sorted(BUNDLE.glob(f"*{SUFFIX}"))}
+
+
+def model_path(name_or_path: str | Path) -> Path:
+    """A bundled name wins over a file of that name in the working folder, which ./NAME reaches."""
+    bundled = bundled_models()
+    if name_or_path in bundled:
+        return bundled[str(name_or_path)]
+    if not Path(name_or_path).exists():
+        raise InputError(f"{name_or_path}: no such model file or bundled model; choose from {', '.join(bundled)}")
+    return Path(name_or_path)
+
+
+def load_card(name_or_path: str | Path) -> Card:
+    with _opened(model_path(name_or_path)) as (_, card):
+        return card
+
+
+def load_model(name_or_path: str | Path) -> Model:
+    with _opened(model_path(name_or_path)) as (archive, card):
+        estimators = {}
+        for name, settings in msgspec.json.decode(_json(archive, "estimators.json"), type=dict[str, dict]).items():
+            kind = settings.pop("kind")
+            require(kind in KINDS, f"this release knows no estimator of the kind {kind!r}")
+            estimators[name] = KINDS[kind](**(settings | _arrays(archive, f"estimators/{name}/")))
+        require("detector" in estimators, "it has no detector")
+        detector, namer = estimators.pop("detector"), estimators.pop("namer", None)
+        model = Model(card, detector, namer, _arrays(archive, "arrays/"), estimators)
+        model.check()
+        return model
+
+
+def save_model(model: Model, path: Path) -> None:
+    """Write the file whole or not at all. The same model gives the same bytes."""
+    model.check()
+    arrays = {f"arrays/{name}": array for name, array in model.arrays.items()}
+    settings: dict[str, dict[str, Any]] = {}
+    kind_names = {kind: name for name, kind in KINDS.items()}
+    for name, estimator in {**model.estimators, "detector": model.detector, "namer": model.namer}.items():
+        if estimator is None:
+            continue
+        settings[name] = {"kind": kind_names[type(estimator)]}
+        for field in fields(estimator):
+            if isinstance(value := getattr(estimator, field.name), np.ndarray):
+                arrays[f"estimators/{name}/{field.name}"] = value
+            else:
+                settings[name][field.name] = value
+
+    members = {
+        "card.json": msgspec.json.format(msgspec.json.encode(model.card, enc_hook=np.generic.item)),
+        "estimators.json": msgspec.json.encode(settings, order="sorted"),
+    }
+    for name in sorted(arrays):
+        np.save(buffer := io.BytesIO(), np.asarray(arrays[name], order="C"), allow_pickle=False)
+        members[f"{name}.npy"] = buffer.getvalue()
+    if sum(map(len, members.values())) > MOST_BYTES:
+        raise InputError(f"{path}: the model is over the limit of {MOST_BYTES >> 30} GB; use fewer or smaller trees")
+    with atomic_output(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)  # a ZipInfo has a fixed date
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Card]]:
+    """Open a model file. Whatever goes wrong in reading it becomes one InputError."""
+    try:
+        stream = path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    try:
+        with stream, zipfile.ZipFile(stream) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+            require(unpacked <= MOST_BYTES, f"it unpacks to over {MOST_BYTES >> 30} GB")
+            text = _json(archive, "card.json")
+            if (version := msgspec.json.decode(text, type=_Version).format) > FORMAT:
+                raise InputError(
+                    f"{path}: is a model of format {version}, newer than this release reads ({FORMAT}); update xtriage"
+                )
+            yield archive, msgspec.json.decode(text, type=Card)
+    except (*_DAMAGE, AttributeError, msgspec.DecodeError) as error:
+        cause = error.args[0] if isinstance(error, KeyError) else error
+        raise InputError(f"{path}: is damaged, or is not an xtriage model ({cause})") from error
+
+
+def _json(archive: zipfile.ZipFile, name: str) -> bytes:
+    require(archive.getinfo(name).file_size <= MOST_JSON_BYTES, f"{name} is too large")
+    return _content(archive, name)
+
+
+def _content(archive: zipfile.ZipFile, name: str) -> bytes:
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size)  # never unpacks more than the size that was checked
+
+
+def _arrays(archive: zipfile.ZipFile, folder: str) -> dict[str, np.ndarray]:
+    names = (name for name in archive.namelist() if name.startswith(folder) and name.endswith(".npy"))
+    return {name.removeprefix(folder).removesuffix(".npy"): _array(_content(archive, name)) for name in names}
+
+
+def _array(content: bytes) -> np.ndarray:
+    # np.load would allocate whatever size the header claims.
+    stream = io.BytesIO(content)
+    np.lib.format.read_magic(stream)
+    shape, by_column, dtype = np.lib.format.read_array_header_1_0(stream)
+    require(not by_column and math.prod(shape) * dtype.itemsize == len(content) - stream.tell(), "an array is cut off")
+    return np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape).copy()

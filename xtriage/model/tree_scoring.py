@@ -1,0 +1,120 @@
+"""Scoring trees on blocks of rows, without branches.
+
+A row's place in a tree is one byte, so each split moves 32 rows with a few vector instructions. That covers a tree's
+first 256 nodes, its crown. In a larger tree the converter puts the busiest nodes first, and the few rows that leave the
+crown walk the rest.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from xtriage.kernels import in_slices, unchecked_kernel
+from xtriage.model.binning import Binning, column_blocks
+
+if TYPE_CHECKING:
+    from xtriage.model.trees import Trees
+
+BLOCK_ROWS = 2048
+CROWN_NODES = 256
+
+STEP = np.dtype([("lane", "u4"), ("node", "u1"), ("left", "u1"), ("shift", "u1"), ("limit", "u1")], align=True)
+TREE = np.dtype([("root", "u4"), ("output", "u4"), ("steps_end", "u4"), ("deep", "?")], align=True)
+NODE = np.dtype([("feature", "i4"), ("threshold", "f4"), ("left", "u4"), ("missing_left", "?")], align=True)
+
+
+def node_records(trees: Trees) -> np.ndarray:
+    nodes = np.zeros(len(trees.feature), NODE)
+    for name in NODE.names or ():
+        nodes[name] = getattr(trees, name)
+    return nodes
+
+
+class Scorer:
+    def __init__(self, trees: Trees) -> None:
+        root = trees.roots[trees.tree_of]
+        is_split = trees.feature >= 0
+        in_crown = is_split & (trees.left + 1 - root < CROWN_NODES)
+        crown = np.flatnonzero(in_crown)
+        self.binning = Binning(trees.feature[crown], trees.threshold[crown])
+
+        self.steps = np.zeros(len(crown), STEP)
+        self.steps["lane"] = self.binning.lane
+        self.steps["node"] = crown - root[crown]
+        self.steps["left"] = trees.left[crown] - root[crown]
+        # Taking 1 from every bin wraps the missing value's 0 to 255, which sends it right.
+        self.steps["shift"] = ~trees.missing_left[crown]
+        self.steps["limit"] = self.binning.last_left_bin - self.steps["shift"]
+
+        self.trees = np.zeros(len(trees.roots), TREE)
+        self.trees["root"] = trees.roots
+        self.trees["output"] = trees.first_output
+        self.trees["steps_end"] = np.add.reduceat(in_crown, trees.roots, dtype=np.int64).cumsum()
+        self.trees["deep"] = np.logical_or.reduceat(is_split & ~in_crown, trees.roots)
+
+        self.nodes = node_records(trees)
+        self.values = np.array(trees.value.T, order="C")
+        self.base = trees.base
+        self.least_features = trees.feature.max() + 1
+
+    def raw(self, matrix: np.ndarray) -> np.ndarray:
+        if matrix.shape[1] < self.least_features:
+            raise ValueError("the matrix has fewer features than the model")
+        raw = np.empty((len(self.base), len(matrix)))
+
+        def score(rows: slice) -> None:
+            for block, columns in column_blocks(matrix, rows, BLOCK_ROWS):
+                count = columns.shape[1]
+                sums = np.repeat(self.base[:, None], count, axis=1)
+                bins, places = self.binning.bins(columns), np.empty(count, np.uint8)
+                _add_leaves(columns, bins, self.trees, self.steps, self.nodes, self.values, places, sums)
+                raw[:, block] = sums
+
+        in_slices(score, len(matrix))
+        return raw.T
+
+
+@unchecked_kernel
+def _add_leaves(
+    columns: np.ndarray,
+    bins: np.ndarray,
+    trees: np.ndarray,
+    steps: np.ndarray,
+    nodes: np.ndarray,
+    values: np.ndarray,
+    places: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    rows = len(places)
+    first_step = 0
+    for number in range(len(trees)):
+        tree = trees[number]
+        root, output = tree.root, tree.output
+        for row in range(rows):
+            places[row] = 0
+        for position in range(first_step, tree.steps_end):
+            step = steps[position]
+            lane, here, left, shift, limit = bins[step.lane], step.node, step.left, step.shift, step.limit
+            for row in range(rows):
+                child = np.uint8(left + np.uint8(np.uint8(lane[row] - shift) > limit))
+                place = places[row]
+                # Arithmetic, as LLVM turns a choice into a store under a branch.
+                places[row] = place ^ ((place ^ child) * np.uint8(place == here))
+        first_step = tree.steps_end
+
+        if not tree.deep:
+            for column in range(len(values)):
+                total, leaves = sums[output + column], values[column]
+                for row in range(rows):
+                    total[row] += leaves[root + places[row]]
+            continue
+        for row in range(rows):
+            at = root + places[row]
+            while nodes[at].feature >= 0:
+                node = nodes[at]
+                value = columns[node.feature, row]
+                at = node.left + np.uint8((value > node.threshold) | ((value != value) & (not node.missing_left)))
+            for column in range(len(values)):
+                sums[output + column, row] += values[column, at]

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
+
+from xtriage.flows.addresses import address_halves
 
 CORE_SCHEMA: dict[str, pl.DataType] = {
     "flow": pl.UInt32(),  # from 1: by first packet in a capture, by data row in a table
@@ -57,3 +60,10 @@ class FlowTable:
 
     def addresses(self, ids: pl.Series) -> pl.Series:
         return self.hosts.gather(ids).alias(ids.name)
+
+    def halves(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The addresses of these hosts as numbers."""
+        if len(ids) < len(self.hosts):
+            return address_halves(self.hosts.gather(ids))
+        high, low = address_halves(self.hosts)
+        return high[ids], low[ids]

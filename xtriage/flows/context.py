@@ -1,0 +1,5 @@
+CONTEXT_NAMES: set[str] = set()
+
+
+def add_context(table):
+    return table

@@ -1,0 +1,65 @@
+"""Any evidence to the flow table, with the features that are asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from xtriage.capture.reader import read_batches
+from xtriage.capture.records import is_capture
+from xtriage.capture.source import Source, open_sources
+from xtriage.errors import InputError
+from xtriage.flows.context import CONTEXT_NAMES, add_context
+from xtriage.flows.features.catalogue import FEATURE_SETS
+from xtriage.flows.metering import Observer, meter_batches
+from xtriage.flows.table import FlowTable
+
+DATA_SET_NAMES = {feature.name for name in ("cic", "unsw") for feature in FEATURE_SETS[name]}
+
+
+def read_evidence(
+    paths: Sequence[Path | str], features: Collection[str] | None = None, *, any_table: bool = False
+) -> FlowTable:
+    """Read captures or flow files as one table. `features` limits the work to what they need; None is all."""
+    return read_sources(open_sources(paths), features, any_table=any_table)
+
+
+def read_sources(
+    sources: Sequence[Source],
+    features: Collection[str] | None = None,
+    *,
+    any_table: bool = False,
+    observers: Sequence[Observer] = (),
+) -> FlowTable:
+    if are_captures(sources):
+        problems: list[str] = []
+        table = meter_batches(read_batches(sources, problems), [*observers_for(features), *observers], problems)
+    else:
+        from xtriage.flows.files import read_flow_files
+
+        table = read_flow_files(sources, features, any_table=any_table)
+    if table.frame.is_empty():
+        raise InputError(f"{', '.join(source.name for source in sources[:3])}: {_why_empty(table)}")
+    return add_context(table) if features is None or CONTEXT_NAMES.intersection(features) else table
+
+
+def are_captures(sources: Sequence[Source]) -> bool:
+    others = [source for source in sources if not is_capture(source.head)]
+    if 0 < len(others) < len(sources):
+        raise InputError(f"{others[0].name}: not a capture, unlike the other evidence; scan flow files separately")
+    return not others
+
+
+def observers_for(features: Collection[str] | None) -> list[Observer]:
+    """The meter's add-ons that these features need."""
+    if features is not None and DATA_SET_NAMES.isdisjoint(features):
+        return []
+    from xtriage.flows.statistics import Statistics
+
+    return [Statistics()]
+
+
+def _why_empty(table: FlowTable) -> str:
+    unit = "IP packets" if table.kind == "capture" else "usable rows"
+    causes = [f"{count:,} {reason}" for reason, count in table.intake.skipped.items()] + table.intake.problems[:1]
+    return f"holds no {unit}" + (f" ({'; '.join(causes)})" if causes else "")

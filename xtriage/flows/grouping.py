@@ -1,0 +1,142 @@
+"""Rows grouped by a key and kept in time order, so that one sort serves every window over them."""
+
+from __future__ import annotations
+
+import secrets
+
+import numpy as np
+
+from xtriage.capture.octets import mix
+from xtriage.kernels import kernel
+
+NO_ITEMS = np.empty(0, np.int32)
+NO_WEIGHTS = np.empty(0, np.float32)
+
+
+def number_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct pairs from 0, as they first appear. Gives each row's number, and each number's first row."""
+    numbers, first_rows = np.empty(len(first), np.int32), np.empty(len(first), np.int32)
+    slots = np.zeros(1 << (3 * len(first) // 2 + 1).bit_length(), np.int32)
+    count = _number_pairs(
+        _own(first, np.int64), _own(second, np.int64), secrets.randbits(62), slots, numbers, first_rows
+    )
+    return numbers, first_rows[:count]
+
+
+def pair_ids(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return number_pairs(first, second)[0]
+
+
+class Groups:
+    """`ids` are small integers, and rows are in order of `times`. Every result has a value for each row."""
+
+    def __init__(self, ids: np.ndarray, times: np.ndarray) -> None:
+        self.ids = _own(ids, np.int32)
+        self.order = np.empty(len(ids), np.int32)
+        self.edges = np.zeros(int(ids.max(initial=0)) + 3, np.int32)
+        self.times = np.empty(len(ids), np.int64)
+        _arrange(self.ids, _own(times, np.int64), self.edges, self.order, self.times)
+
+    def total(self, span: int, weights: np.ndarray = NO_WEIGHTS) -> np.ndarray:
+        """The sum of `weights`, or the count of rows, in the group within a `span` centred on each row."""
+        return self._slide(self.times, span // 2, weights, NO_ITEMS)
+
+    def distinct(self, span: int, items: np.ndarray, where: np.ndarray = NO_WEIGHTS) -> np.ndarray:
+        """How many different `items` (small integers) the rows in the span have, of those that meet `where`."""
+        return self._slide(self.times, span // 2, where, items)
+
+    def among_neighbours(self, rows: int, weights: np.ndarray = NO_WEIGHTS) -> np.ndarray:
+        """As `total`, over so many rows on each side, however far apart in time."""
+        return self._slide(np.arange(len(self.order), dtype=np.int64), rows, weights, NO_ITEMS)
+
+    def previous(self) -> np.ndarray:
+        """The row before each row in its group, or -1."""
+        before = np.roll(self.order, 1)
+        starts = self.edges[:-1]
+        before[starts[starts < len(before)]] = -1
+        rows = np.empty_like(before)
+        rows[self.order] = before
+        return rows
+
+    def _slide(self, times: np.ndarray, reach: int, weights: np.ndarray, items: np.ndarray) -> np.ndarray:
+        result = np.empty(len(self.order), np.float32)
+        tally = np.zeros(int(items.max(initial=0)) + 1, np.int32)
+        _slide(self.order, self.edges, times, reach, _own(weights, np.float32), _own(items, np.int32), tally, result)
+        return result
+
+
+def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """NaN where the whole is 0."""
+    return np.divide(part, whole, out=np.full(len(part), np.nan, np.float32), where=whole > 0)
+
+
+def _own(values: np.ndarray, dtype: type) -> np.ndarray:
+    """One layout for every call: a read-only or strided array would compile the kernel again."""
+    return np.require(values, dtype, "CWA")
+
+
+@kernel
+def _number_pairs(
+    first: np.ndarray, second: np.ndarray, seed: int, slots: np.ndarray, numbers: np.ndarray, first_rows: np.ndarray
+) -> int:
+    mask, count = len(slots) - 1, 0
+    for row in range(len(first)):
+        slot = mix(first[row] ^ seed, second[row]) & mask
+        while slots[slot] and (first[slots[slot] - 1] != first[row] or second[slots[slot] - 1] != second[row]):
+            slot = slot + 1 & mask
+        if slots[slot]:
+            numbers[row] = numbers[slots[slot] - 1]
+        else:
+            slots[slot], numbers[row], first_rows[count] = row + 1, count, row
+            count += 1
+    return count
+
+
+@kernel
+def _arrange(ids: np.ndarray, times: np.ndarray, edges: np.ndarray, order: np.ndarray, arranged: np.ndarray) -> None:
+    """A counting sort, after which group g is order[edges[g]:edges[g + 1]]."""
+    for row in range(len(ids)):
+        edges[ids[row] + 2] += 1
+    for group in range(2, len(edges)):
+        edges[group] += edges[group - 1]
+    for row in range(len(ids)):
+        position = edges[ids[row] + 1]
+        edges[ids[row] + 1] += 1
+        order[position], arranged[position] = row, times[row]
+
+
+@kernel
+def _slide(
+    order: np.ndarray,
+    edges: np.ndarray,
+    times: np.ndarray,
+    reach: int,
+    weights: np.ndarray,
+    items: np.ndarray,
+    tally: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    for group in range(len(edges) - 1):
+        start, stop = np.int64(edges[group]), np.int64(edges[group + 1])
+        left, right, total = start, start, 0.0
+        for position in range(start, stop):
+            while right < stop and times[right] - reach <= times[position]:
+                weight = weights[order[right]] if len(weights) else 1.0
+                if len(items) == 0:
+                    total += weight
+                elif weight:
+                    total += tally[items[order[right]]] == 0
+                    tally[items[order[right]]] += 1
+                right += 1
+            while times[left] + reach < times[position]:
+                weight = weights[order[left]] if len(weights) else 1.0
+                if len(items) == 0:
+                    total -= weight
+                elif weight:
+                    tally[items[order[left]]] -= 1
+                    total -= tally[items[order[left]]] == 0
+                left += 1
+            result[order[position]] = total
+        if len(items):
+            for position in range(left, stop):
+                tally[items[order[position]]] = 0

@@ -31,6 +31,9 @@ class Card(msgspec.Struct, kw_only=True):
     credit: str = ""
     terms: str = ""
     metrics: dict[str, Any] = {}
+    """Scores, by the name of the rows that they were measured on."""
+    caveat: str = ""
+    """To be said wherever the scores are shown."""
     training: dict[str, Any] = {}
     """How it was fitted: parameters, and the rows and columns that were left out."""
     notes: list[str] = []

@@ -72,7 +72,8 @@ def load_model(name_or_path: str | Path) -> Model:
         for name, settings in msgspec.json.decode(_json(archive, "estimators.json"), type=dict[str, dict]).items():
             kind = settings.pop("kind")
             require(kind in KINDS, f"this release knows no estimator of the kind {kind!r}")
-            estimators[name] = KINDS[kind](**(settings | _arrays(archive, f"estimators/{name}/")))
+            settings.update(_arrays(archive, f"estimators/{name}/"))
+            estimators[name] = KINDS[kind](**settings)
         require("detector" in estimators, "it has no detector")
         detector, namer = estimators.pop("detector"), estimators.pop("namer", None)
         model = Model(card, detector, namer, _arrays(archive, "arrays/"), estimators)

@@ -1,0 +1,1 @@
+"""Result objects to pictures, a module a command."""

@@ -1,0 +1,95 @@
+"""Argus's own records, and UNSW-NB15, which was made from them."""
+
+from __future__ import annotations
+
+import polars as pl
+from polars import col
+
+from xtriage.capture.packet import SYN
+from xtriage.flows.features import unsw
+from xtriage.flows.files.dialect import (
+    SKIP,
+    Dialect,
+    Rule,
+    copied,
+    flag_bits,
+    if_tcp,
+    integer,
+    port_rules,
+    protocol_number,
+    spellings_of,
+    without_link_header,
+)
+
+_RAW_HEADER = (
+    "srcip sport dstip dsport proto state dur sbytes dbytes sttl dttl sloss dloss service sload dload spkts dpkts swin "
+    "dwin stcpb dtcpb smeansz dmeansz trans_depth res_bdy_len sjit djit stime ltime sintpkt dintpkt tcprtt synack "
+    "ackdat is_sm_ips_ports ct_state_ttl ct_flw_http_mthd is_ftp_login ct_ftp_cmd ct_srv_src ct_srv_dst ct_dst_ltm "
+    "ct_src_ltm ct_src_dport_ltm ct_dst_sport_ltm ct_dst_src_ltm attack_cat label"
+)
+UNSW_RAW_HEADINGS = _RAW_HEADER.split()
+"""The columns of the four raw files, which have no header."""
+
+UNSW_SIZES = copied(duration="dur", src_packets="spkts", dst_packets="dpkts", src_bytes="sbytes", dst_bytes="dbytes")
+PROTOCOL = protocol_number(col("proto"))
+STATE = col("state")
+
+
+def _unsw_rules() -> list[Rule]:
+    icmp_type = STATE.replace_strict({name: kind for kind, name in unsw.ICMP_STATES.items()}, default=None)
+    icmp_type = pl.when(STATE.str.starts_with("UR")).then(3).otherwise(icmp_type)
+    category = col("attack_cat").replace("Backdoors", "Backdoor")
+    return [
+        *copied(start="stime", src="srcip", dst="dstip"),
+        *UNSW_SIZES,
+        ("protocol", PROTOCOL),
+        *port_rules(PROTOCOL, integer(col("sport")), integer(col("dsport")), icmp_type, pl.lit(0)),
+        ("label", pl.coalesce(category, "label")),
+        ("label", category),
+        ("label", col("label")),
+        # The raw files leave these empty where the split has 0.
+        *((name, col(name).fill_null(0)) for name in ("ct_flw_http_mthd", "is_ftp_login", "ct_ftp_cmd")),
+        *copied(feature.name for feature in unsw.FEATURES),
+    ]
+
+
+def _argus_rules() -> list[Rule]:
+    port, packets, size, sent_bytes = integer(col("Sport")), col("TotPkts"), col("TotBytes"), col("SrcBytes")
+    # CTU-13 has no packet count for each side; it follows only where one side is silent, or each sent one.
+    implied = pl.when(sent_bytes == size).then(packets).when(sent_bytes == 0).then(0).when(packets == 2).then(1)
+    rules = [
+        *copied(start="StartTime", duration="Dur", src="SrcAddr", dst="DstAddr", label="Label"),
+        (SKIP, pl.when(PROTOCOL.is_null() & (col("proto") != "unas")).then(pl.lit("not IP"))),
+        ("protocol", PROTOCOL),
+        *port_rules(PROTOCOL, port, integer(col("Dport")), port % 256, port // 256),
+        *copied(src_payload="SAppBytes", dst_payload="DAppBytes"),
+    ]
+    for sent, received, received_bytes in (
+        (col("SrcPkts"), col("DstPkts"), col("DstBytes")),
+        (col("SrcPkts"), packets - col("SrcPkts"), size - sent_bytes),
+        (implied, packets - implied, size - sent_bytes),
+    ):
+        rules += [("src_packets", sent), ("dst_packets", received)]
+        rules += without_link_header(PROTOCOL, {"src": (sent_bytes, sent), "dst": (received_bytes, received)})
+    # With `ra -Z b` the state spells out each side's flags. Of the plain states only REQ does as much.
+    for group, (side, requested) in enumerate((("src", SYN), ("dst", 0)), 1):
+        spelled = flag_bits(STATE.str.extract(r"^(\w*)_(\w*)$", group))
+        rules.append((f"{side}_flags", if_tcp(PROTOCOL, pl.when(STATE == "REQ").then(requested).otherwise(spelled))))
+    return rules
+
+
+UNSW = Dialect(
+    "unsw-nb15",
+    ("dur", "spkts", "dpkts", "sbytes", "dbytes"),
+    _unsw_rules(),
+    text=("srcip", "dstip", "sport", "dsport", "stime", "proto", "service", "state", "attack_cat", "label"),
+    spellings=spellings_of(unsw.FEATURES),
+    unused=("id", "ltime"),
+)
+ARGUS = Dialect(
+    "argus",
+    ("StartTime", "Proto", "SrcAddr", "DstAddr"),
+    _argus_rules(),
+    text=("StartTime", "SrcAddr", "DstAddr", "Sport", "Dport", "proto", "state", "Label"),
+    unused=("LastTime", "Dir", "Flgs"),
+)

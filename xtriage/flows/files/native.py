@@ -1,0 +1,24 @@
+"""xtriage's own rows: what `flows` and `scan` write."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from xtriage.flows.features import own, unsw
+from xtriage.flows.files.argus import UNSW_SIZES
+from xtriage.flows.files.dialect import Dialect, copied, protocol_number
+from xtriage.flows.table import CORE_SCHEMA
+
+XTRIAGE = Dialect(
+    "xtriage",
+    ("start", "src_ip", "dst_ip", "protocol"),
+    [
+        *copied(src="src_ip", dst="dst_ip"),
+        ("protocol", protocol_number(pl.col("protocol"))),
+        *copied(name for name in CORE_SCHEMA if name not in ("flow", "src", "dst")),
+        *copied(["community_id", *(feature.name for feature in (*own.FEATURES, *unsw.FEATURES))]),
+        *UNSW_SIZES,
+    ],
+    text=("start", "src_ip", "dst_ip", "protocol", "name", "label", "community_id", "proto", "service", "state"),
+    unused=("flow", "packets", "bytes", "verdict", "family", "score", "review", "finding", "reasons"),
+)

@@ -1,0 +1,83 @@
+"""nfdump's CSV, and LITNET-2020, which was cut from it. A record is one direction of a conversation."""
+
+from __future__ import annotations
+
+import polars as pl
+from polars import col
+
+from xtriage.flows.files.dialect import (
+    Dialect,
+    Rule,
+    copied,
+    flag_bits,
+    if_tcp,
+    integer,
+    port_rules,
+    protocol_number,
+)
+
+PROTOCOL = protocol_number(col("pr"))
+TEXT = ("ts", "sa", "da", "sp", "dp", "pr", "flg", "attack_t", "attack_a", "label")
+TIME_PARTS = ("year", "month", "day", "hour", "min", "second")
+FLAG_PARTS = [f"_flag{place}" for place in range(1, 7)]
+_ROUTING = "te fwd in out sas das smk dmk dir nh nhb svln dvln ismc odmc idmc osmc cl sl al ra eng exid tr flows"
+_LABEL_AGAIN = (
+    "icmp_dst_ip_b icmp_src_ip udp_dst_p tcp_f_s tcp_f_n_a tcp_f_n_f tcp_f_n_r tcp_f_n_p tcp_f_n_u tcp_dst_p "
+    "tcp_src_dst_f_s tcp_src_tftp tcp_src_kerb tcp_src_rpc tcp_dst_p_src smtp_dst udp_p_r_range p_range_dst udp_src_p_0"
+)
+UNUSED = (*_ROUTING.split(), *(f"mpls{place}" for place in range(1, 11)))
+
+
+def _rules(flags: pl.Expr) -> list[Rule]:
+    # ICMP's type and code stand as the destination port: "3.1", or 3 * 256 + 1.
+    dotted = [col("dp").str.extract(r"^(\d+)\.(\d+)$", group).cast(pl.Int64, strict=False) for group in (1, 2)]
+    port = integer(col("dp"))
+    icmp = pl.coalesce(dotted[0], port // 256), pl.coalesce(dotted[1], port % 256)
+    two_way = (col("opkt") > 0).any()
+    return [
+        *copied(duration="td", src="sa", dst="da", src_packets="ipkt", src_bytes="ibyt"),
+        ("protocol", PROTOCOL),
+        *port_rules(PROTOCOL, integer(col("sp")), port, *icmp),
+        ("dst_packets", pl.when(two_way).then("opkt")),
+        ("dst_bytes", pl.when(two_way).then("obyt")),
+        ("src_flags", if_tcp(PROTOCOL, pl.coalesce(integer(flags.str.strip_chars()), flag_bits(flags)))),
+    ]
+
+
+def _litnet_start() -> pl.Expr:
+    parts = (col(f"ts_{part}").cast(pl.Int64, strict=False).cast(pl.String).str.zfill(2) for part in TIME_PARTS)
+    return pl.format("{}-{}-{} {}:{}:{}", *parts)
+
+
+_NFDUMP_RULES = [*copied(["label"], start="ts"), *_rules(col("flg"))]
+_NEWER_NAMES = {
+    "ts": ("firstSeen",), "td": ("duration",), "pr": ("proto",), "sa": ("srcAddr",), "da": ("dstAddr",),
+    "sp": ("srcPort",), "dp": ("dstPort",), "ipkt": ("packets",), "ibyt": ("bytes",), "flg": ("flags",),
+}  # fmt: skip
+
+DIALECTS = [
+    *(
+        Dialect(
+            "nfdump",
+            signature,
+            _NFDUMP_RULES,
+            TEXT,
+            _NEWER_NAMES,
+            UNUSED,
+            trailer=rb"(?i)summary|no matching flows|flows,bytes,.*|([\d.]+,){5}[\d.]+",
+        )
+        for signature in (("ts", "sa", "da", "pr", "ipkt"), ("firstSeen", "srcAddr", "dstAddr", "proto", "packets"))
+    ),
+    Dialect(
+        "litnet-2020",
+        ("ts_year", "sa", "da", "pr", "ipkt"),
+        [
+            ("start", _litnet_start()),
+            *_rules(pl.concat_str(FLAG_PARTS, ignore_nulls=True)),
+            *copied(label="attack_t"),
+            *copied(label="attack_a"),
+        ],
+        (*TEXT, *FLAG_PARTS),
+        unused=("ID", *UNUSED, *_LABEL_AGAIN.split(), *(f"te_{part}" for part in TIME_PARTS)),
+    ),
+]

@@ -1,0 +1,1 @@
+"""Training traffic that the project makes itself: see docs/lab.md."""

@@ -1,0 +1,1 @@
+"""Traffic that is written straight to a file and never sent."""

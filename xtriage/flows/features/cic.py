@@ -107,7 +107,7 @@ def _bulk(way: str, side: str, verb: str) -> Iterator[Feature]:
 
 def _subflows(way: str, side: str, verb: str) -> Iterator[Feature]:
     for name, unit, what, amount in (("Packets", "count", "packets", "packets"), ("Bytes", "bytes", "data", "payload")):
-        title, recipe = f"{what} {verb} per pause over 1 s", ratio(col(f"{side}_{amount}"), col("pauses"))
+        title, recipe = f"{what} {verb} per subflow", col(f"{side}_{amount}") / (col("pauses") + 1)
         yield _feature(f"Subflow {way} {name}", unit, title, f"{title}: {{}}", f"volume {verb}", recipe)
 
 
@@ -142,7 +142,7 @@ WRITTEN: list[Feature] = [
              pl.when(_SECONDS > 0).then(_PAYLOAD / _SECONDS)),
     _feature("Flow Packets/s", "packets/s", "packet rate", "runs at {}", "rate",
              pl.when(_SECONDS > 0).then(_PACKETS / _SECONDS)),
-    *_timings("Flow IAT", "gap between packets", "gaps", "gap", _PACKETS - 1, _MICROSECONDS),
+    *_timings("Flow IAT", "gap between packets", "gaps", "gap", _PACKETS - 1, col("gap_total")),
     *_both_ways(_gaps),
     *(_feature(f"{way} {flag} Flags", "count", f"{flag} packets {verb}", f"{{}} packets {verb} carry {flag}", "flags",
                col(f"{side}_{flag.lower()}_count")) for flag in ("PSH", "URG", "RST") for way, side, verb in SIDES),

@@ -23,6 +23,10 @@ RAW_NAMES = {
 }
 ICMP_STATES = {0: "ECR", 3: "URP", 4: "SRC", 5: "RED", 8: "ECO", 11: "TXD", 12: "PAR", 13: "TST", 17: "MAS"}
 ICMP6_STATES = {1: "URP", 2: "PTB", 3: "TXD", 4: "PAR", 128: "ECO", 129: "ECR", 135: "NNS", 136: "NNA"}
+SERVICES = {
+    20: "ftp-data", 21: "ftp", 22: "ssh", 25: "smtp", 53: "dns", 68: "dhcp", 80: "http", 110: "pop3", 161: "snmp",
+    443: "ssl", 1812: "radius", 6667: "irc",
+}  # fmt: skip
 # ct_state_ttl is a look-up: its value, the state, then the sender's and the responder's TTLs.
 STATE_AND_TTLS = (
     (1, "FIN", (62, 63, 254, 255), (252, 253)),
@@ -63,6 +67,16 @@ def _state() -> pl.Expr:
     )  # fmt: skip
 
 
+def _service_port() -> pl.Expr:
+    """The usual port of the flow's application protocol, or 0. Payload shows TLS, HTTP and SSH on any port."""
+    port, protocol = col("dst_port"), col("protocol")
+    by_port = pl.when(port == 67).then(68).when(port == 1813).then(1812).when(port == 162).then(161).otherwise(port)
+    known = pl.any_horizontal(by_port == usual for usual in SERVICES)
+    spoke = (col("src_payload") + col("dst_payload") > 0) & ((protocol == 6) | (protocol == 17))
+    by_payload = pl.when(col("app") == 2).then(443).when(col("app") == 3).then(80).when(col("app") == 4).then(22)
+    return by_payload.when(spoke & known).then(by_port).otherwise(0)
+
+
 def _state_and_ttls(state: pl.Expr) -> pl.Expr:
     def among(name: str, values: tuple[int, ...]) -> pl.Expr:
         return pl.any_horizontal(col(name) == value for value in values)
@@ -76,7 +90,7 @@ def _state_and_ttls(state: pl.Expr) -> pl.Expr:
     return code * (fitting // pl.lit(2).pow(code) % 2)
 
 
-def _neighbours(name: str, shared: str, *keys: str) -> Feature:
+def _neighbours(name: str, shared: str, *keys: str | pl.Expr) -> Feature:
     end = col("start") + (_SECONDS * 1e9).cast(pl.Int64)
     recipe = pl.len().over((end.rank("ordinal") - 1) // BLOCK_FLOWS, *keys)
     sentence = f"{{}} of {BLOCK_FLOWS} neighbouring flows share its {shared}"
@@ -110,7 +124,7 @@ def _one_way(letter: str, side: str, verb: str, who: str) -> Iterator[Feature]:
     # fmt: on
 
 
-_STATE = _state()
+_STATE, _SERVICE_PORT = _state(), _service_port()
 _ONE_WAY = {feature.name: feature for side in SIDES for feature in _one_way(*side)}
 
 
@@ -124,7 +138,7 @@ FEATURES: list[Feature] = [
     _feature("proto", "category", "protocol", "uses {}", "protocol",
              _named(col("protocol"), dict(enumerate(ARGUS_NAMES)), "unas")),
     _feature("service", "category", "application protocol", "the application protocol is {}", "service",
-             col("application")),
+             _named(_SERVICE_PORT, SERVICES, "-")),
     _feature("state", "category", "connection state", "ends in state {}", "state", _STATE),
     *_listed("spkts dpkts sbytes dbytes"),
     _feature("rate", "packets/s", "packet rate", "runs at {}", "rate",
@@ -141,7 +155,7 @@ FEATURES: list[Feature] = [
              col("http_requests")),
     _feature("response_body_len", "bytes", "HTTP response body", "the HTTP response body is {}", "HTTP",
              col("http_body_bytes")),
-    _neighbours("ct_srv_src", "service and source", "application", "src"),
+    _neighbours("ct_srv_src", "service and source", _SERVICE_PORT, "src"),
     _feature("ct_state_ttl", "category", "class of state and TTLs", "its state and TTLs are of class {}", "TTL",
              _state_and_ttls(_STATE)),
     _neighbours("ct_dst_ltm", "destination", "dst"),
@@ -149,13 +163,13 @@ FEATURES: list[Feature] = [
     _neighbours("ct_dst_sport_ltm", "destination and source port", "dst", "src_port"),
     _neighbours("ct_dst_src_ltm", "source and destination", "src", "dst"),
     _feature("is_ftp_login", "flag", "FTP login", "gives an FTP user and password|gives no FTP login", "FTP",
-             col("ftp_login")),
+             col("ftp_user") & col("ftp_password")),
     _feature("ct_ftp_cmd", "count", "flows with FTP commands", "{} of its flows have FTP commands", "FTP",
-             col("ftp_commands").clip(0, 1)),
+             col("ftp_command")),
     _feature("ct_flw_http_mthd", "count", "HTTP methods", "has {} HTTP requests with a method", "HTTP",
              col("http_requests")),
     _neighbours("ct_src_ltm", "source", "src"),
-    _neighbours("ct_srv_dst", "service and destination", "application", "dst"),
+    _neighbours("ct_srv_dst", "service and destination", _SERVICE_PORT, "dst"),
     _feature("is_sm_ips_ports", "flag", "same address and port at both ends",
              "both ends have the same address and port|the ends differ in address or port", "endpoints",
              ((col("src") == col("dst")) & (col("src_port") == col("dst_port"))).cast(pl.UInt8)),

@@ -20,6 +20,13 @@ from xtriage.flows.files.dialect import (
 
 # Until June 2018 the flag columns told of the first packet only, and stood under each other's headings.
 TRUE_FLAGS = dict(zip(cic.FLAGS, ("RST", "PSH", "ECE", "SYN", "ACK", "FIN", "URG", "CWR"), strict=True))
+# The corrected CICIDS2017 respells some of the original's classes.
+FIRST_CLASS_NAMES = {
+    "Botnet": "Bot",
+    "Portscan": "PortScan",
+    "DoS Slowloris": "DoS slowloris",
+    "Web Attack - SQL Injection": "Web Attack - Sql Injection",
+}
 
 NAMES = [feature.name for feature in cic.WRITTEN]
 PACKETS = {"Fwd": col("Total Fwd Packet"), "Bwd": col("Total Bwd packets")}
@@ -38,7 +45,8 @@ UNUSED = (
 )  # fmt: skip
 
 IDENTITY = [
-    *copied(["community_id"], start="Timestamp", src="Src IP", dst="Dst IP", protocol="Protocol", label="Label"),
+    *copied(["community_id"], start="Timestamp", src="Src IP", dst="Dst IP", protocol="Protocol"),
+    ("label", col("Label").replace(FIRST_CLASS_NAMES)),
     *port_rules(PROTOCOL, col("Src Port"), col("Dst Port"), col("ICMP Type").clip(0), col("ICMP Code").clip(0)),
     *copied(src_port="Src Port", dst_port="Dst Port", src_packets="Total Fwd Packet", dst_packets="Total Bwd packets"),
 ]
@@ -148,6 +156,7 @@ _STATED_SIZES = _sizes({way: col(f"{way} Header Length") for way in PACKETS})
 _LAST_WINDOW = ("Bwd Last Win Bytes", col("Bwd Init Win Bytes"))
 _FIRST_VERSIONS = _first_versions()
 _CORRECTED = [*_STATED_SIZES, *_flags_by_side()]
+_SOUND = [name for name in NAMES if not name.startswith("Subflow")]  # there, every packet is a subflow
 _V4 = ("Flow Duration", "Total Fwd Packet", "Total Bwd packets")
 
 PYTHON = _dialect(
@@ -155,10 +164,12 @@ PYTHON = _dialect(
 )
 DIALECTS = [
     _dialect("xtriage-cic", (*_V4, "Bwd Last Win Bytes"), [*_CORRECTED, *copied(NAMES)]),
+    # The corrected meter's later builds, which add this column, have the responder's first window and not its last.
+    _dialect("cicflowmeter-corrected", (*_V4, "Fwd RST Flags", "Bwd Seg Size Min"), [*_CORRECTED, *copied(_SOUND)]),
     _dialect(
         "cicflowmeter-corrected",
         (*_V4, "Fwd RST Flags"),
-        [*_CORRECTED, _LAST_WINDOW, *copied(name for name in NAMES if name != "Bwd Init Win Bytes")],
+        [*_CORRECTED, _LAST_WINDOW, *copied(name for name in _SOUND if name != "Bwd Init Win Bytes")],
     ),
     _dialect(
         "cicflowmeter-v4",

@@ -38,7 +38,7 @@ def plan_reading(layout: Layout, features: Collection[str] | None, any_table: bo
     for position, heading in enumerate(layout.headings):
         if name := dialect.column_for(heading):
             places.setdefault(name, (heading, position))
-        elif heading:
+        elif heading and dialect is not monitors.SURICATA:
             unknown.setdefault(heading, (heading, position))
     if layout.form == "jsonl" and dialect in (monitors.ZEEK, monitors.SURICATA):
         # These leave out the keys that have no value, so the first records need not show them all.

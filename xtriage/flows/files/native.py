@@ -15,6 +15,7 @@ XTRIAGE = Dialect(
     [
         *copied(src="src_ip", dst="dst_ip"),
         ("protocol", protocol_number(pl.col("protocol"))),
+        ("name", pl.col("name").str.replace(r"^'([-=+@])", "$1")),  # as CSV output guards it from spreadsheets
         *copied(name for name in CORE_SCHEMA if name not in ("flow", "src", "dst")),
         *copied(["community_id", *(feature.name for feature in (*own.FEATURES, *unsw.FEATURES))]),
         *UNSW_SIZES,

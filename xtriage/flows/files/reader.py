@@ -140,6 +140,7 @@ def _flows(plan: Plan, rows: pl.DataFrame, intake: Intake) -> pl.DataFrame:
 
 
 def _with_core_types(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.drop(name for name in ("src", "dst") if name in rows and not rows[name].count())
     file, held = plan.layout.source.name, set(rows.columns)
     checks, parsed = [pl.col(FAULT)], []
     for name, what in (("src", "source address"), ("dst", "destination address"), ("start", "time"), ("end", "time")):

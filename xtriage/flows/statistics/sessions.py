@@ -87,13 +87,13 @@ def _follow_sequence(side: np.void, packet: np.void) -> bool:
     length = np.int64(packet["payload"]) + (packet["flags"] & SYN > 0)
     if not side["_in_sequence"]:
         side["_in_sequence"], side["first_sequence"], side["_next_sequence"] = 1, start, start
-    behind = np.int32(np.int64(side["_next_sequence"]) - start)
+    behind = (np.int64(side["_next_sequence"]) - start + (1 << 31) & 0xFFFFFFFF) - (1 << 31)
     if length > behind:
         side["_next_sequence"] = start + length
     is_keep_alive = packet["payload"] == 1 and behind == 1
     if length and behind > 0 and not is_keep_alive:
         side["retransmissions"] += 1
-    return behind <= 0
+    return bool(behind <= 0)
 
 
 @subkernel

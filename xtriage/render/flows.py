@@ -1,0 +1,92 @@
+"""Flows as a table to look at, or as a file's worth of rows."""
+
+from __future__ import annotations
+
+from typing import IO, TYPE_CHECKING, Any
+
+import msgspec
+
+from xtriage.render.data import write_rows
+
+if TYPE_CHECKING:
+    from xtriage.api.converting import FlowsResult
+
+SHOWN_FLOWS = 30
+NAMED_FEATURES = 3
+
+
+def write_flows(result: FlowsResult, form: str, stream: IO[bytes]) -> None:
+    if form == "parquet":
+        result.flows.write_parquet(stream, compression="lz4")
+    elif form == "json":
+        opening = msgspec.json.encode(msgspec.structs.replace(result, flows=None))
+        stream.write(opening.removesuffix(b"null}"))
+        stream.flush()
+        result.flows.write_json(stream)  # type: ignore[call-overload]
+        stream.write(b"}\n")
+    elif form == "table":
+        _write_table(result, stream)
+    else:
+        write_rows([result.flows], form, stream)
+
+
+def notices(result: FlowsResult) -> list[str]:
+    """What was read and left out."""
+    unit = "packets" if result.kind == "capture" else f"{result.kind} rows"
+    lines = [*result.problems, f"{result.totals.flows:,} flows from {result.totals.records:,} {unit}"]
+    if skipped := result.totals.skipped:
+        lines[-1] += "; skipped " + ", ".join(f"{count:,} ({reason})" for reason, count in skipped.items())
+    if lacking := result.lacking:
+        more = f" and {len(lacking) - NAMED_FEATURES} more" if len(lacking) > NAMED_FEATURES else ""
+        lines.append(f"Left out, as this input cannot give them: {', '.join(lacking[:NAMED_FEATURES])}{more}")
+    return lines
+
+
+def _write_table(result: FlowsResult, stream: IO[bytes]) -> None:
+    from xtriage.flows.features.feature import show_quantity
+    from xtriage.flows.ports import PROTOCOL_NAMES
+    from xtriage.render.text import console, plain_table, safe
+
+    table = plain_table(">Flow", "Start (UTC)", "Proto", "Conversation", ">Packets", ">Lasted")
+    for number, row in enumerate(result.flows.head(SHOWN_FLOWS).iter_rows(named=True), 1):
+        flow, start, src, src_port, dst, dst_port, protocol, packets, seconds = _identity(row)
+        table.add_row(
+            str(flow or number),
+            str(start or "-")[:19].replace("T", " "),
+            str(PROTOCOL_NAMES.get(protocol, protocol or "-")),
+            safe(f"{_endpoint(src, src_port)} → {_endpoint(dst, dst_port)}"),
+            "-" if packets is None else f"{packets:,.0f}",
+            "-" if seconds is None else show_quantity(seconds, "s"),
+        )
+    screen = console()
+    with screen.capture() as text:
+        screen.print(table)
+        shown = f"{min(SHOWN_FLOWS, len(result.flows))} of {len(result.flows):,} flows"
+        screen.print(f"\n{shown}. For every flow and all {result.flows.width} columns, add -o flows.csv")
+    stream.write(text.get().encode(screen.encoding, "replace"))
+
+
+def _identity(row: dict[str, Any]) -> tuple[Any, ...]:
+    """From any of the three layouts: xtriage's, CICFlowMeter's and the Python package's."""
+
+    def held(*names: str) -> Any:
+        return next((row[name] for name in names if name in row), None)
+
+    sides = held("Total Fwd Packet", "tot_fwd_pkts"), held("Total Bwd packets", "tot_bwd_pkts")
+    microseconds = held("Flow Duration")
+    return (
+        held("flow"),
+        held("start", "Timestamp", "timestamp"),
+        held("src_ip", "Src IP"),
+        held("src_port", "Src Port"),
+        held("dst_ip", "Dst IP"),
+        held("dst_port", "Dst Port"),
+        held("protocol", "Protocol"),
+        held("packets") if None in sides else sum(sides),
+        held("duration", "flow_duration") if microseconds is None else microseconds / 1e6,
+    )
+
+
+def _endpoint(address: str | None, port: float | None) -> str:
+    host = f"[{address}]" if address and ":" in address else address or "?"
+    return host if port is None else f"{host}:{port:.0f}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from enum import IntEnum
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Annotated
@@ -12,22 +11,13 @@ from typing import Annotated
 import typer
 
 from xtriage import __version__
+from xtriage.cli.status import Status
 from xtriage.errors import InputError
 
 COMMANDS = (
     "scan", "flows", "explain", "host", "global", "review", "mark",
     "train", "evaluate", "models", "audit", "report", "extract", "cases",
 )  # fmt: skip
-
-
-class Status(IntEnum):
-    DONE = 0
-    FINDING = 1
-    BAD_INPUT = 2
-    FAILURE = 3
-    INCOMPLETE = 4
-    INTERRUPTED = 130
-    CLOSED_PIPE = 141
 
 
 def _print_version(wanted: bool) -> None:

@@ -18,10 +18,14 @@ DATA_SET_NAMES = {feature.name for name in ("cic", "unsw") for feature in FEATUR
 
 
 def read_evidence(
-    paths: Sequence[Path | str], features: Collection[str] | None = None, *, any_table: bool = False
+    paths: Sequence[Path | str],
+    features: Collection[str] | None = None,
+    *,
+    any_table: bool = False,
+    label: str | None = None,
 ) -> FlowTable:
     """Read captures or flow files as one table. `features` limits the work to what they need; None is all."""
-    return read_sources(open_sources(paths), features, any_table=any_table)
+    return read_sources(open_sources(paths), features, any_table=any_table, label=label)
 
 
 def read_sources(
@@ -29,6 +33,7 @@ def read_sources(
     features: Collection[str] | None = None,
     *,
     any_table: bool = False,
+    label: str | None = None,
     observers: Sequence[Observer] = (),
 ) -> FlowTable:
     if are_captures(sources):
@@ -37,7 +42,7 @@ def read_sources(
     else:
         from xtriage.flows.files import read_flow_files
 
-        table = read_flow_files(sources, features, any_table=any_table)
+        table = read_flow_files(sources, features, any_table=any_table, label=label)
     if table.frame.is_empty():
         raise InputError(f"{', '.join(source.name for source in sources[:3])}: {_why_empty(table)}")
     return add_context(table) if features is None or CONTEXT_NAMES.intersection(features) else table
@@ -56,7 +61,7 @@ def observers_for(features: Collection[str] | None) -> list[Observer]:
         return []
     from xtriage.flows.statistics import Statistics
 
-    return [Statistics()]
+    return [Statistics(features)]
 
 
 def _why_empty(table: FlowTable) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 
 import numpy as np
+import polars as pl
 
 from xtriage.capture.octets import mix
 from xtriage.kernels import kernel
@@ -25,6 +26,12 @@ def number_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.
 
 def pair_ids(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return number_pairs(first, second)[0]
+
+
+def text_ids(texts: pl.Series) -> tuple[np.ndarray, pl.Series]:
+    """Number the distinct texts. Gives each row's number, and the texts by number."""
+    numbers, first_rows = number_pairs(*(texts.hash(seed).to_numpy().view(np.int64) for seed in (1, 2)))
+    return numbers, texts.gather(first_rows)
 
 
 class Groups:

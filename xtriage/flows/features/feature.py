@@ -56,6 +56,8 @@ def show_quantity(value: float, unit: str) -> str:
             return f"{value * 100:.0f} %"
         case "s":
             return _scaled(value, ((86400 * 2, 86400, "days"), (5400, 3600, "h"), (120, 60, "min"), (1, 1, "s")), "s")
+        case "ms" | "us" if value >= (per_second := 1e3 if unit == "ms" else 1e6):
+            return show_quantity(value / per_second, "s")
         case "bytes":
             return _scaled(value, ((1e9, 1e9, "GB"), (1e6, 1e6, "MB"), (1e4, 1e3, "kB")), "B")
         case "count" | "category" | "":

@@ -1,3 +1,148 @@
+"""xtriage's own features. Those without a recipe are computed in `flows.context`.
+
+A minute or an hour is a window centred on the flow's start. A service is one client's traffic to one port of one
+server, and a listener is that port for all clients. A flow has failed if it is TCP and carried no data, or is of another
+protocol and only one side sent.
+"""
+
+from __future__ import annotations
+
+import polars as pl
+
 from xtriage.flows.features.feature import Feature
 
-FEATURES: list[Feature] = []
+col = pl.col
+PACKETS = col("src_packets") + col("dst_packets")
+DATA_PACKETS = col("src_data_packets") + col("dst_data_packets")
+
+
+def _per(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
+    return pl.when(whole > 0).then(part / whole).cast(pl.Float32)
+
+
+def _group(group: str, *rows: tuple[str, str, str, str] | tuple[str, str, str, str, pl.Expr]) -> list[Feature]:
+    return [Feature(*row[:4], group=group, recipe=row[4] if len(row) == 5 else None) for row in rows]
+
+
+# fmt: off
+FEATURES = [
+    *_group(
+        "protocol",
+        ("is_tcp", "flag", "TCP", "it is TCP|it is not TCP", col("protocol") == 6),
+        ("is_icmp", "flag", "ICMP", "it is ICMP|it is not ICMP", col("protocol").is_in([1, 58])),
+        ("is_tls", "flag", "TLS", "it speaks TLS|it does not speak TLS", _per(col("app") == 2, col("app").sign())),
+        ("is_ssh", "flag", "SSH", "it speaks SSH|it does not speak SSH", _per(col("app") == 4, col("app").sign())),
+        ("is_http", "flag", "HTTP", "it speaks HTTP|it does not speak HTTP", _per(col("app") == 3, col("app").sign())),
+    ),
+    *_group(
+        "port",
+        ("login_port", "flag", "login port", "the port is a login service's|the port is no login service's"),
+        ("web_port", "flag", "web port", "the port is a web server's|the port is no web server's"),
+        ("odd_port", "flag", "unusual port", "the port is no well-known service's|the port is a well-known one"),
+        ("to_group", "flag", "broadcast", "sent to a broadcast or multicast address|sent to a single host"),
+    ),
+    *_group(
+        "outcome",
+        ("failed", "flag", "got nowhere", "it was refused, unanswered or empty|it carried data"),
+        ("no_handshake", "flag", "no handshake", "no TCP handshake was seen|it began with a SYN"),
+    ),
+    *_group(
+        "size",
+        ("seconds", "s", "duration", "it lasted {}", col("duration").cast(pl.Float32)),
+        ("packets_sent", "count", "packets sent", "packets sent: {}", col("src_packets")),
+        ("packets_received", "count", "packets received", "packets received: {}", col("dst_packets")),
+        ("data_sent", "bytes", "data sent", "it sent {}", col("src_payload")),
+        ("data_received", "bytes", "data received", "it received {}", col("dst_payload")),
+        ("sent_size", "bytes", "size sent", "{} of data a packet sent", _per(col("src_payload"), col("src_packets"))),
+        ("received_size", "bytes", "size received", "{} of data a packet received",
+         _per(col("dst_payload"), col("dst_packets"))),
+        ("packet_rate", "packets/s", "packet rate", "{} in this flow", _per(PACKETS, col("duration").clip(1))),
+        ("exchanges", "count", "exchanges", "exchanges of data: {}", (col("turns") + 1) // 2),
+        ("size_variety", "share", "size variety", "{} of its packets differ in size from the last",
+         _per(col("size_changes"), DATA_PACKETS)),
+    ),
+    *_group(
+        "heartbeat",
+        ("bursts", "count", "bursts", "bursts of data in this flow: {}", col("beats")),
+        ("burst_gap", "s", "burst gap", "a burst of data every {}",
+         _per(col("duration"), col("beats").cast(pl.Int64) - 1)),
+        ("burst_steadiness", "share", "burst timing", "its bursts are {} regular in time",
+         _per(col("steadiness"), col("beats").cast(pl.Int64) - 2)),
+        ("burst_like_sizes", "share", "like bursts", "{} of its bursts are of like size",
+         _per(col("like_beats"), col("beats").cast(pl.Int64) - 1)),
+    ),
+    *_group(
+        "repetition",
+        ("service_flows_minute", "count", "repeats/min", "connections to this service in a minute: {}"),
+        ("service_flows_hour", "count", "repeats/h", "connections to this service in an hour: {}"),
+        ("service_failed_share", "share", "repeats failed", "{} of its connections to this service got nowhere"),
+        ("service_sent_mean", "bytes", "mean sent", "its connections to this service send {} each"),
+        ("service_received_mean", "bytes", "mean received", "its connections to this service receive {} each"),
+        ("service_held_minute", "count", "held open", "near-idle connections held open in a minute: {}"),
+    ),
+    *_group(
+        "rhythm",
+        ("service_visits", "count", "visits", "separate visits among the nearest 25 connections: {}"),
+        ("service_gap", "s", "interval", "it connects every {}"),
+        ("service_steadiness", "share", "regular timing", "its connections are {} regular in time"),
+        ("service_like_sizes", "share", "like sizes", "{} of its connections are of like size"),
+    ),
+    *_group(
+        "ports tried",
+        ("pair_ports_minute", "count", "ports tried", "ports tried on this host in a minute: {}"),
+        ("pair_failed_ports_minute", "count", "ports failed/min", "ports of this host that gave nothing, in a minute: {}"),
+        ("pair_failed_ports_hour", "count", "ports failed/h", "ports of this host that gave nothing, in an hour: {}"),
+        ("pair_failed_service_ports", "count", "services failed", "well-known ports of this host that gave nothing: {}"),
+        ("pair_failed_share", "share", "share failed", "{} of its connections to this host got nowhere"),
+    ),
+    *_group(
+        "hosts tried",
+        ("port_targets_minute", "count", "hosts tried", "hosts tried on this port in a minute: {}"),
+        ("port_failed_targets_hour", "count", "hosts failed", "hosts that gave nothing on this port, in an hour: {}"),
+        ("port_failed_target_share", "share", "share of hosts failed", "{} of the hosts tried on this port gave nothing"),
+        ("subnet_targets_hour", "count", "subnet hosts", "hosts of one subnet tried on this port: {}"),
+        ("subnet_failed_targets_hour", "count", "subnet failed", "hosts of one subnet that gave nothing: {}"),
+    ),
+    *_group(
+        "load",
+        ("target_flows_second", "count", "target flows/s", "flows to the target in a second: {}"),
+        ("target_sources_second", "count", "sources/s", "sources reaching the target in a second: {}"),
+        ("target_failed_sources_minute", "count", "sources failed", "sources whose flows to the target got nowhere, in a minute: {}"),
+        ("listener_flows_minute", "count", "port flows/min", "flows to the target's port in a minute: {}"),
+        ("listener_failed_share", "share", "port share failed", "{} of the flows to the target's port got nowhere"),
+        ("source_replies_second", "count", "unasked replies", "hosts sending it replies that it never asked for, in a second: {}"),
+    ),
+    *_group(
+        "rarity",
+        ("listener_clients", "count", "service users", "hosts that use this service: {}"),
+        ("resolved", "flag", "named by DNS", "DNS gave the server's address|no DNS answer gave the server's address"),
+        ("domain_clients", "count", "domain users", "hosts that ask for this domain: {}"),
+    ),
+    *_group(
+        "names below a domain",
+        ("domain_names_hour", "count", "subdomains", "different names asked below one domain in an hour: {}"),
+        ("domain_long_names_hour", "count", "long subdomains", "different long names asked below one domain: {}"),
+        ("domain_name_length", "characters", "name length", "the names below the domain average {}"),
+        ("domain_data_types", "share", "data records", "{} of the look-ups ask for TXT, NULL or like records"),
+        ("domain_odd_names", "share", "encoded names", "{} of the names below the domain look encoded"),
+    ),
+    *_group(
+        "made-up domains",
+        ("domain_missing", "share", "no such name", "{} of the answers for this domain are 'no such name'"),
+        ("domain_odd", "flag", "random domain", "the domain looks random|the domain does not look random"),
+        ("client_missing_domains", "count", "missing domains", "domains asked for in an hour that do not exist: {}"),
+        ("client_odd_domains", "count", "random domains", "random-looking domains asked for in an hour: {}"),
+    ),
+    *_group(
+        "web requests",
+        ("web_requests_minute", "count", "requests/min", "web requests in a minute: {}"),
+        ("web_paths", "count", "paths", "different paths requested: {}"),
+        ("web_injections", "count", "injections", "requests with quotes, markup or SQL in the address: {}"),
+        ("web_injection_share", "share", "injection share", "{} of the requests have quotes, markup or SQL in the address"),
+        ("web_asset_share", "share", "page assets", "{} of the requests are for images, scripts or media"),
+        ("web_submit_share", "share", "not GET", "{} of the requests are not GET"),
+        ("web_errors", "count", "web errors", "error responses: {}"),
+        ("web_error_share", "share", "error share", "{} of the responses are errors"),
+    ),
+]
+# fmt: on

@@ -1,0 +1,111 @@
+"""One stored case: a folder that never changes after the scan that wrote it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from xtriage.cases.evidence import Evidence
+from xtriage.errors import InputError
+from xtriage.flows.table import FlowTable, Intake
+from xtriage.model.model import Model
+from xtriage.model.store import load_model
+from xtriage.triage.summary import Summary
+
+FORMAT = 1
+MANIFEST, SUMMARY, MODEL = "manifest.json", "summary.json", "model.xtm"
+FLOWS, VERDICTS, HOSTS = "flows", "verdicts", "hosts"
+ROWS_IN_GROUP = 1 << 16
+"""Reading one flow decompresses one group."""
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    version: str
+    """The release that wrote it."""
+    created: datetime
+    evidence: list[Evidence]
+    options: dict[str, str]
+    model: str
+    input: str
+    flows: int
+    intake: Intake
+    details: list[str]
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+@dataclass
+class Case:
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        with self._reading(MANIFEST):
+            content = (self.folder / MANIFEST).read_bytes()
+            if msgspec.json.decode(content, type=_Versioned).format > FORMAT:
+                raise InputError(f"case {self.name} was stored by a newer xtriage; upgrade to open it")
+            return msgspec.json.decode(content, type=Manifest)
+
+    @cached_property
+    def summary(self) -> Summary:
+        with self._reading(SUMMARY):
+            return msgspec.json.decode((self.folder / SUMMARY).read_bytes(), type=Summary)
+
+    @cached_property
+    def model(self) -> Model:
+        return load_model(self.folder / MODEL)
+
+    def read(self, part: str, rows: slice | None = None, columns: list[str] | None = None) -> pl.DataFrame:
+        """FLOWS, VERDICTS (a row for each row of FLOWS), HOSTS, or one of the manifest's details."""
+        with self._reading(part):
+            frame = pl.scan_parquet(self.folder / f"{part}.parquet", glob=False)
+            frame = frame if rows is None else frame.slice(rows.start, rows.stop - rows.start)
+            return (frame if columns is None else frame.select(columns)).collect()
+
+    def table(self, rows: slice | None = None, *, details: bool = False) -> FlowTable:
+        """The flows, or a run of them, with the features that the case's model read."""
+        manifest = self.manifest
+        topics = {topic: self.read(topic) for topic in manifest.details} if details else {}
+        return FlowTable(self.read(FLOWS, rows), self.hosts, manifest.input, manifest.intake, topics)
+
+    @cached_property
+    def hosts(self) -> pl.Series:
+        return self.read(HOSTS).to_series()
+
+    def row_of(self, flow: int) -> int:
+        """A table's bad rows leave gaps in the numbers, so a flow's row is looked up."""
+        numbers = self.read(FLOWS, columns=["flow"]).to_series()
+        row = numbers.search_sorted(flow) if 0 < flow < 1 << 32 else len(numbers)
+        if row == len(numbers) or numbers[row] != flow:
+            raise InputError(f"case {self.name} has no flow {flow}; its flows are {numbers[0]} to {numbers[-1]}")
+        return row
+
+    @contextmanager
+    def _reading(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, msgspec.DecodeError, pl.exceptions.PolarsError) as error:
+            raise InputError(f"case {self.name} is damaged: its {part} cannot be read ({error})") from error
+
+
+def write_part(folder: Path, part: str, frame: pl.DataFrame) -> None:
+    frame.write_parquet(folder / f"{part}.parquet", compression="lz4", statistics=False, row_group_size=ROWS_IN_GROUP)
+
+
+def write_table(folder: Path, table: FlowTable) -> None:
+    for part, frame in {FLOWS: table.frame, HOSTS: table.hosts.to_frame("address"), **table.details}.items():
+        write_part(folder, part, frame)

@@ -1,0 +1,102 @@
+"""Counts of flows, ports and hosts around each flow."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from xtriage.capture.packet import IPV4_HIGH, SECOND, SYN
+from xtriage.flows.context.view import DAY, HOUR, MINUTE, View
+from xtriage.flows.grouping import Groups, pair_ids, ratio
+from xtriage.flows.ports import LOGIN_SERVICES, PORT_RANKS, SERVICE, WEB_PORTS
+
+Columns = dict[str, np.ndarray]
+
+HELD_SECONDS = 5
+HELD_BYTES = 3000
+"""A connection is held if it stays open while its client sends next to nothing."""
+IS_LOGIN_PORT, IS_WEB_PORT = (np.isin(np.arange(1 << 16), list(ports)) for ports in (LOGIN_SERVICES, WEB_PORTS))
+
+
+def of_flow(view: View) -> Columns:
+    return {
+        "failed": view.failed,
+        "to_group": view.to_group,
+        "login_port": IS_LOGIN_PORT[view.port],
+        "web_port": IS_WEB_PORT[view.port],
+        "odd_port": (PORT_RANKS[view.port] != SERVICE) & (view.port > 0),
+    }
+
+
+def of_service(view: View) -> Columns:
+    """One client, one server, one port."""
+    services = view.services
+    hourly = services.total(HOUR)
+    columns = {
+        "service_flows_minute": services.total(MINUTE),
+        "service_flows_hour": hourly,
+        "service_failed_share": services.total(HOUR, view.failed) / hourly,
+        "service_sent_mean": services.total(HOUR, view.sent) / hourly,
+        "service_received_mean": services.total(HOUR, view.received) / hourly,
+    }
+    if "duration" in view.frame:
+        stays = view["duration"] >= HELD_SECONDS
+        if "src_flags" in view.frame and "dst_flags" in view.frame:
+            stays |= view.is_unclosed() & (view["src_packets"] > 1) & ~view.failed
+        held = view.is_tcp & stays & (view.sent < HELD_BYTES) & (view["src_packets"] + view["dst_packets"] > 2)
+        columns["service_held_minute"] = services.total(MINUTE, held)
+    return columns
+
+
+def of_pair(view: View) -> Columns:
+    """One client and one server."""
+    pairs, ports = Groups(view.pair_ids, view.time), view.port.astype(np.int32)
+    return {
+        "pair_ports_minute": pairs.distinct(MINUTE, ports),
+        "pair_failed_ports_minute": pairs.distinct(MINUTE, ports, view.failed),
+        "pair_failed_ports_hour": pairs.distinct(HOUR, ports, view.failed),
+        "pair_failed_service_ports": pairs.distinct(DAY, ports, view.failed & (PORT_RANKS[ports] == SERVICE)),
+        "pair_failed_share": pairs.total(HOUR, view.failed) / pairs.total(HOUR),
+    }
+
+
+def of_sweep(view: View) -> Columns:
+    """One client and one port, on any server."""
+    sweeps = Groups(pair_ids(view.client, view.service_port), view.time)
+    subnets = pair_ids(view.high, np.where(view.high == IPV4_HIGH, view.low >> 8, 0))
+    nearby = Groups(pair_ids(sweeps.ids, subnets[view.server]), view.time)
+    server = view.server.astype(np.int32)
+    tried = ~view.unasked  # the target of a reflection flood has tried nobody
+    failed = sweeps.distinct(HOUR, server, view.failed & tried)
+    return {
+        "port_targets_minute": sweeps.distinct(MINUTE, server, tried),
+        "port_failed_targets_hour": failed,
+        "port_failed_target_share": ratio(failed, sweeps.distinct(HOUR, server, tried)),
+        "subnet_targets_hour": nearby.distinct(HOUR, server),
+        "subnet_failed_targets_hour": nearby.distinct(HOUR, server, view.failed),
+    }
+
+
+def of_target(view: View) -> Columns:
+    """One server, from any client."""
+    targets = Groups(view.server, view.time)
+    listeners = Groups(pair_ids(view.server, view.service_port), view.time)
+    client = view.client.astype(np.int32)
+    per_minute = listeners.total(MINUTE)
+    return {
+        "target_flows_second": targets.total(SECOND),
+        "target_sources_second": targets.distinct(SECOND, client),
+        "target_failed_sources_minute": targets.distinct(MINUTE, client, view.failed),
+        "listener_flows_minute": per_minute,
+        "listener_failed_share": listeners.total(MINUTE, view.failed) / per_minute,
+        "listener_clients": listeners.distinct(DAY, client, ~view.failed),
+    }
+
+
+def of_source(view: View) -> Columns:
+    """One client, to any server."""
+    sources = Groups(view.client, view.time)
+    server = view.server.astype(np.int32)
+    columns = {"source_replies_second": sources.distinct(SECOND, server, view.unasked)}
+    if "src_flags" in view.frame and "dst_flags" in view.frame:
+        columns["no_handshake"] = ratio(view.is_tcp & ~view.has_flags(SYN), view.is_tcp)
+    return columns

@@ -1,0 +1,27 @@
+"""Registered domains, by the public suffix list."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import polars as pl
+from publicsuffixlist import PublicSuffixList
+
+RE_LOCAL = r"^[^.]*$|\.(arpa|local|lan|home|localdomain|internal|corp|domain|intranet)$"
+"""Names that never leave a site, and so say nothing by failing."""
+
+
+@cache
+def _suffixes() -> PublicSuffixList:
+    return PublicSuffixList()
+
+
+def registered_domains(names: pl.Series) -> pl.Series:
+    """example.co.uk for www.example.co.uk. A name with nothing below a public suffix is its own domain."""
+    # The list is asked once for each parent, as a tunnel has a million names below one.
+    parents = names.str.extract(r"^[^.]*\.(?:.*\.)??((?:[^.]*\.){0,3}[^.]*)$")
+    distinct = parents.drop_nulls().unique()
+    if distinct.is_empty():
+        return names.alias("domain")
+    domains = pl.Series(list(map(_suffixes().privatesuffix, distinct)), dtype=pl.String)
+    return parents.replace_strict(distinct, domains, default=None).fill_null(names).alias("domain")

@@ -1,0 +1,153 @@
+"""A scan on the terminal: the findings first, then the top flows, then what no model judged."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from pathlib import PurePath
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from xtriage.api.scanning import ScanResult
+from xtriage.flows.features.catalogue import feature_named
+from xtriage.render.text import bar, console, plain_table, safe
+from xtriage.triage.summary import Finding, Reason, TopFlow
+
+MOST_FINDINGS = 25
+MOST_INDICATORS = 3
+SEVERITY_STYLES = {"high": "bold red", "medium": "yellow", "low": "cyan"}
+
+
+def print_scan(result: ScanResult) -> None:
+    screen = console()
+    _print_header(screen, result)
+    screen.print()
+    if result.findings:
+        screen.print(_findings(result))
+        if (hidden := len(result.findings) - MOST_FINDINGS) > 0:
+            screen.print(f"and {hidden:,} more findings; --format json lists them all")
+    else:
+        screen.print(safe(f"Nothing found in these families: {', '.join(result.families)}."))
+    screen.print()
+    screen.print(_top_flows(result.top_flows))
+    if result.facts:
+        screen.print()
+        screen.print(_facts(result))
+    screen.print()
+    _print_footer(screen, result)
+
+
+def span_text(first: datetime, last: datetime) -> str:
+    return (
+        f"{first:%Y-%m-%d %H:%M} to {last:%H:%M} UTC"
+        if first.date() == last.date()
+        else f"{first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC"
+    )
+
+
+def _print_header(screen: Console, result: ScanResult) -> None:
+    coverage, totals = result.coverage, result.totals
+    name = PurePath(result.evidence[0].path).name.replace("-", "standard input", result.evidence[0].path == "-")
+    if len(result.evidence) > 1:
+        name += f" and {len(result.evidence) - 1:,} more"
+    # Never round up to 100 %.
+    share = "100" if coverage.scored == 1 else f"{min(coverage.scored * 100, 99.9):.1f}"
+    if result.input == "capture":
+        parts = [f"{totals.packets:,} packets ({share} % scored)", f"{totals.flows:,} flows"]
+    else:
+        parts = [f"{totals.flows:,} {result.input} rows ({share} % scored)"]
+    if coverage.first and coverage.last:
+        parts.append(span_text(coverage.first, coverage.last))
+    screen.print(Text.assemble((safe(name), "bold"), "   " + "   ".join(parts)))
+    if totals.skipped:
+        screen.print(
+            safe("Not scored: " + "; ".join(f"{count:,} {why}" for why, count in totals.skipped.items())), style="dim"
+        )
+    warnings = list(coverage.problems)
+    if coverage.one_sided:
+        warnings.append("One-sided: the evidence holds only one direction of its conversations.")
+    if result.false_alarm_rate is not None:
+        warnings.append(
+            f"{result.model} is a data-set model: it flags {result.false_alarm_rate * 100:.1f} % of benign flows in real captures."
+        )
+    for warning in warnings:
+        screen.print(safe(warning), style="yellow")
+
+
+def _findings(result: ScanResult) -> Table:
+    table = plain_table(">#", "Severity", "When", "Finding", ">Score", "Why")
+    for column in table.columns[3], table.columns[5]:
+        column.ratio = 1
+    table.expand = True
+    first, last = result.coverage.first, result.coverage.last
+    clock = "%H:%M:%S" if first and last and first.date() == last.date() else "%m-%d\n%H:%M:%S"
+    for finding in result.findings[:MOST_FINDINGS]:
+        table.add_row(
+            str(finding.id),
+            Text(finding.severity, SEVERITY_STYLES[finding.severity]),
+            f"{finding.first:{clock}}" if finding.first else "",
+            _story(finding),
+            f"{finding.score:.2f}",
+            "\n".join(safe(reason.text) for reason in finding.reasons[:2]),
+        )
+    return table
+
+
+def _story(finding: Finding) -> Text:
+    text = Text(safe(finding.summary), "bold")
+    lines = [f"{finding.outcome}: {finding.outcome_evidence}"] if finding.outcome_evidence else []
+    unnamed = [indicator for indicator in finding.indicators if indicator not in finding.summary]
+    if unnamed:
+        more = f" and {len(unnamed) - MOST_INDICATORS:,} more" if len(unnamed) > MOST_INDICATORS else ""
+        lines.append(f"indicators: {', '.join(unnamed[:MOST_INDICATORS])}{more}")
+    for line in lines:
+        text.append("\n" + safe(line), "not bold")
+    return text
+
+
+def _top_flows(flows: list[TopFlow]) -> Table:
+    table = plain_table(">Flow", "Conversation", "Verdict", ">Score", "Top contributions")
+    largest = max((abs(reason.contribution) for flow in flows for reason in flow.reasons), default=0)
+    for flow in flows:
+        contributions = Text("\n").join(_contribution(reason, largest) for reason in flow.reasons[:2])
+        table.add_row(
+            str(flow.flow),
+            safe(flow.conversation),
+            safe(flow.family or flow.verdict),
+            f"{flow.score:.2f}",
+            contributions,
+        )
+    return table
+
+
+def _contribution(reason: Reason, largest: float) -> Text:
+    feature = feature_named(reason.feature)
+    size = f"{reason.contribution:+.1f}" if largest >= 1 else f"{reason.contribution:+.2f}"
+    return Text.assemble(
+        safe(f"{feature.title} {feature.show(reason.value)} "), bar(reason.contribution, largest, 4), f" {size}"
+    )
+
+
+def _facts(result: ScanResult) -> Table:
+    table = plain_table(">Flow", "Not judged", "", "")
+    for fact in result.facts:
+        table.add_row(str(fact.flow), fact.kind, safe(fact.conversation), fact.detail)
+    return table
+
+
+def _print_footer(screen: Console, result: ScanResult) -> None:
+    totals = result.totals
+    doubt = (
+        f", of which {totals.review:,} {'is' if totals.review == 1 else 'are'} worth a look" if totals.review else ""
+    )
+    screen.print(
+        safe(f"{totals.attack:,} attack   {totals.flows - totals.attack:,} normal{doubt}   model {result.model}")
+    )
+    screen.print(f"Stored as case {result.case}", style="dim")
+    steps = [f"xtriage explain --flow {result.top_flows[0].flow}"]
+    if result.findings and result.findings[0].affected:
+        steps.append(f"xtriage host {result.findings[0].affected[0]}")
+    if totals.review:
+        steps.append("xtriage review")
+    screen.print(safe("Next: " + "    ".join(steps)))

@@ -274,12 +274,12 @@ def windows_domain(s: Scene) -> None:
             domain_logon(s, time, host, controller, zone)
 
 
-@scenario(3)
+@scenario(2)
 def office(s: Scene) -> None:
     """Hours of an office's computers."""
     s.mss, span, web = 14480, s.uniform(2, 5) * 3600, sites(s, 400)
     controller, zone, clock = s.inside(), f"corp.{names.domain(s)}", s.outside()
-    for host in [s.inside() for _ in range(s.randint(14, 22))]:
+    for host in [s.inside() for _ in range(s.randint(30, 36))]:
         for _ in range(s.count(8, 40)):
             browse(s, s.uniform(0, span), host, web, 4)
         domain_logon(s, s.uniform(0, span), host, controller, zone)

@@ -175,7 +175,9 @@ def ssh_automation(s: Scene) -> None:
         work = s.count(300, 25000)
         for server in servers:
             c = start_login(s, start + s.random() / 4, client, server, 22).ask(140, 100).ask(s.pick(230, 900), 28, 0.01)
-            c.ask(112, 628, 0.05).down(44).ask(s.count(150, 700), 72).ask(*s.sample([work, s.count(100, 2000)], 2), 0.3)
+            c.ask(112, 628, 0.05).down(44).ask(s.count(150, 700), 72)
+            up, down = s.sample([work, s.count(100, 2000)], 2)
+            c.ask(up, down, 0.3)
             c.down(176).up(36).up(60).close("client")
 
 

@@ -1,0 +1,1 @@
+"""Traffic recorded from real programs, between network namespaces that have no way out."""

@@ -24,6 +24,8 @@ class Card(msgspec.Struct, kw_only=True):
     """What stands in for a gap or an infinity, by feature."""
     classes: list[str] = msgspec.field(default_factory=lambda: ["attack"])
     """The attack classes."""
+    renamed_labels: dict[str, str] = {}
+    """Labels that it was taught under another class's name, and is measured under too."""
     threshold: float = 0.5
     """A score above this is an attack."""
     dataset: str | None = None

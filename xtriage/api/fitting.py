@@ -1,0 +1,128 @@
+"""`xtriage train`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from threadpoolctl import threadpool_limits
+
+from xtriage import progress
+from xtriage.errors import InputError
+from xtriage.flows.table import NORMAL
+from xtriage.kernels import CORES
+from xtriage.model.card import Card
+from xtriage.model.model import Model
+from xtriage.model.store import save_model
+from xtriage.output import check_output
+from xtriage.training.algorithms import library_model
+from xtriage.training.columns import dataset_of
+from xtriage.training.fitting import OWN_FEATURES, fit_model, matrix_of
+from xtriage.training.labelled import Data, read_labelled
+from xtriage.training.metrics import Scores, measure_model
+from xtriage.training.preparation import Prepared, prepare
+from xtriage.training.recipe import Recipe
+from xtriage.training.search import Trial, candidates, run_trials
+from xtriage.training.splits import held_out
+
+HELD_OUT = {"stratified": "held-out rows", "group": "held-out groups", "day": "held-out days"}
+
+
+class Training(msgspec.Struct, kw_only=True):
+    schema: str = "xtriage.train/1"
+    path: str
+    card: Card
+    scores: dict[str, Scores] = {}
+    """By the name of the rows, none of which the model was fitted to."""
+    trials: list[Trial] = []
+    """Cross-validation on the training rows, best first."""
+
+
+def train(
+    data: Sequence[Path | str],
+    output: Path | str,
+    *,
+    labels: Path | str | None = None,
+    label_column: str | None = None,
+    test: Sequence[Path | str] = (),
+    jobs: int | None = None,
+    **options: Any,
+) -> Training:
+    """Train a model, and write it to `output` only if all goes well. `options` are the fields of `Recipe`."""
+    output, tests = Path(output), [Data([Path(path)], label_column=label_column) for path in test]
+    source = Data([Path(path) for path in data], None if labels is None else Path(labels), label_column)
+    check_output(output, [*data, *test, *([labels] if labels else [])])
+    recipe = Recipe(**({"holdout": 0} if tests else {}) | options)
+    library_model(recipe.algorithm, candidates(recipe)[0], recipe.seed)  # refuses a wrong --set before any long work
+    model, scores, trials = _fit_and_test(prepare(source, recipe), recipe, tests, jobs or CORES)
+    model.card.name = output.stem
+    model.card.command = _command(source, output, recipe.options(), tests)
+    save_model(model, output)
+    return Training(path=str(output), card=model.card, scores=scores, trials=trials)
+
+
+def _fit_and_test(
+    prepared: Prepared, recipe: Recipe, tests: list[Data], jobs: int
+) -> tuple[Model, dict[str, Scores], list[Trial]]:
+    rows, features = prepared.data.rows, prepared.features
+    for problem in prepared.data.problems:
+        progress.notice(problem)
+    test_tables = {test.paths[0].name: read_labelled(test, features) for test in tests}
+    for name, labelled in test_tables.items():
+        if lacking := [feature for feature in features if feature not in labelled.rows]:
+            raise InputError(f"{name}: lacks {len(lacking)} of the training data's features: {', '.join(lacking[:6])}")
+    held = None
+    if recipe.holdout:
+        is_held = held_out(rows, recipe)
+        rows, held = rows.filter(~is_held), rows.filter(is_held)
+    trials = run_trials(rows, features, recipe, jobs) if recipe.folds or recipe.search else []
+    parameters = trials[0].parameters if trials else candidates(recipe)[0]
+    # With one thread for linear algebra, the order of its sums, and so the model, does not depend on the cores.
+    with progress.task("Fitting the model"), threadpool_limits(1, "blas"):
+        model = fit_model(rows, features, recipe, parameters, jobs)
+
+    card, scores = model.card, {}
+    card.dataset = _dataset(card, prepared.data.kind, recipe)
+    card.description = f"{'Multiclass' if recipe.multiclass else 'Binary'} {card.algorithm} of {len(rows):,} flows"
+    card.training["columns_left_out"] = prepared.columns_left_out | card.training["columns_left_out"]
+    card.training["rows_left_out"] = dict(prepared.data.left_out)
+    if held is not None:
+        scores[HELD_OUT[recipe.split]] = measure_model(model, matrix_of(card, held), held["label"])
+    card.renamed_labels = recipe.rename
+    for name, labelled in test_tables.items():
+        scores[name] = measure_model(model, model.matrix(labelled.table), labelled.rows["label"])
+    card.metrics = {name: figures.headline() for name, figures in scores.items()}
+    if trials:
+        best_of = f", best of {len(trials)} tried" if len(trials) > 1 else ""
+        card.metrics[f"{trials[0].folds}-fold cross-validation{best_of}"] = trials[0].mean
+    return _finished(model, matrix_of(card, rows), (rows["label"] != NORMAL).to_numpy(), recipe.seed), scores, trials
+
+
+def _finished(model: Model, matrix: Any, is_attack: Any, seed: int) -> Model:
+    return model
+
+
+def _dataset(card: Card, kind: str, recipe: Recipe) -> str | None:
+    if OWN_FEATURES.issuperset(card.features):
+        return None
+    return recipe.features[0] if recipe.features in (["cic"], ["unsw"]) else dataset_of(kind)
+
+
+def _command(source: Data, output: Path, options: list[str], tests: list[Data]) -> str:
+    words = ["xtriage", "train", *map(_shown, source.paths), *map(shlex.quote, options)]
+    words += ["--labels", _shown(source.labels)] if source.labels else []
+    words += ["--label-column", shlex.quote(source.label_column)] if source.label_column else []
+    words += [word for test in tests for word in ("--test", _shown(test.paths[0]))]
+    return " ".join([*words, "-o", _shown(output)])
+
+
+def _shown(path: Path) -> str:
+    """A path for the card, which may be passed on: it does not give away this machine's folders."""
+    for folder, prefix in ((os.environ.get("XTRIAGE_DATA"), "$XTRIAGE_DATA/"), (".", "")):
+        if folder and path.resolve().is_relative_to(root := Path(folder).resolve()):
+            return prefix + shlex.quote(str(path.resolve().relative_to(root)))
+    return shlex.quote(path.name)

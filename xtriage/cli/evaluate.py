@@ -1,0 +1,48 @@
+"""`xtriage evaluate`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from xtriage.cli.labelled import LabelColumn, LabelledData, LabelsFile
+from xtriage.cli.options import PlotFolder, RowsFormat
+
+
+def command(
+    data: LabelledData,
+    models: Annotated[
+        list[str] | None, typer.Option("--model", help="A bundled model's name, or a model file. Repeat to compare.")
+    ] = None,
+    labels: LabelsFile = None,
+    label_column: LabelColumn = None,
+    plots: PlotFolder = None,
+    form: RowsFormat = "table",
+) -> None:
+    """Measure models on labelled data.
+
+    On a manifest of captures, triage is trained again for each source that is left out, and scored on that source.
+
+    Example: xtriage evaluate labelled.csv --model unsw-dt --model unsw-xgb
+    """
+    from xtriage import api
+    from xtriage.render.data import print_json
+    from xtriage.render.evaluate import print_evaluation, write_scores
+    from xtriage.render.status import showing_progress
+
+    with showing_progress():
+        if plots:
+            from xtriage.render.plots.evaluate import draw_evaluation
+            from xtriage.render.plots.figure import make_folder
+
+            make_folder(plots)
+        result = api.evaluate(data, models or (), labels=labels, label_column=label_column, for_plots=bool(plots))
+        if plots:
+            draw_evaluation(result, plots)
+    if form == "table":
+        print_evaluation(result)
+    elif form == "json":
+        print_json(result)
+    else:
+        write_scores(result, form)

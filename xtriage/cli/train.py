@@ -1,0 +1,94 @@
+"""`xtriage train`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from xtriage.cli.labelled import LabelColumn, LabelledData, LabelsFile
+from xtriage.cli.options import DocumentFormat
+
+
+def _option(*names_and_help: str, **settings: Any) -> Any:
+    return typer.Option(*names_and_help[:-1], help=names_and_help[-1], **settings)
+
+
+def command(
+    data: LabelledData,
+    output: Annotated[Path, _option("--output", "-o", "The model file to write.")],
+    algorithm: Annotated[
+        str | None, _option("tree, forest, xgboost, mlp, logistic or svm. Default: xgboost; triage for a manifest.")
+    ] = None,
+    multiclass: Annotated[bool, _option("--multiclass", "Learn each attack class, not just attack or normal.")] = False,
+    labels: LabelsFile = None,
+    label_column: LabelColumn = None,
+    rename: Annotated[
+        list[str] | None, _option("Merge or rename a label, as ok=normal or XSS=web. May be repeated.")
+    ] = None,
+    features: Annotated[
+        list[str] | None, _option("Use only these, joined by commas; or a set: all (xtriage's own), cic or unsw.")
+    ] = None,
+    drop: Annotated[list[str] | None, _option("Leave out these features, joined by commas.")] = None,
+    drop_correlated: Annotated[float | None, _option("Of features correlated above this, keep the first.")] = None,
+    top: Annotated[int | None, _option("Keep this many features, by importance.")] = None,
+    balance: Annotated[
+        Literal["none", "weights", "smote"] | None, _option("Even out the classes: by weight, or by resampling.")
+    ] = None,
+    cap: Annotated[int | None, _option("Train on at most this many rows of each class.")] = None,
+    split: Annotated[
+        Literal["stratified", "group", "day"] | None, _option("How rows are held out. Default: stratified.")
+    ] = None,
+    group_by: Annotated[
+        str | None, _option("Never split a value of this column, or a file. Default: src_ip, or a manifest's source.")
+    ] = None,
+    holdout: Annotated[float | None, _option("The share to test on. Default: 0.2, or 0 with --test.")] = None,
+    test: Annotated[list[Path] | None, _option("Test on this labelled file. May be repeated.")] = None,
+    folds: Annotated[int | None, _option("Cross-validate on the training rows, in this many folds.")] = None,
+    search: Annotated[Literal["random", "grid"] | None, _option("Choose the parameters by cross-validation.")] = None,
+    trials: Annotated[int | None, _option("How many sets a random search tries. Default: 12.")] = None,
+    settings: Annotated[
+        list[str] | None, _option("--set", "A parameter, as max_depth=6, or max_depth=4,6,8 to search.")
+    ] = None,
+    seed: Annotated[int | None, _option("The same seed gives the same model. Default: 0.")] = None,
+    jobs: Annotated[int | None, _option("How many cores to use. Default: all.", min=1)] = None,
+    form: DocumentFormat = "table",
+) -> None:
+    """Train a model on labelled flows or captures, and test it on rows that it has not seen.
+
+    Example: xtriage train flows.csv --algorithm forest --drop sttl,dttl -o mine.xtm
+    """
+    from xtriage import api
+    from xtriage.render.data import print_json
+    from xtriage.render.status import showing_progress
+    from xtriage.render.train import print_training
+    from xtriage.training.recipe import parse_pairs, parse_parameters
+
+    options = {
+        "algorithm": algorithm,
+        "multiclass": multiclass or None,
+        "rename": parse_pairs(rename, "--rename", "ok=normal") if rename else None,
+        "features": _names(features),
+        "drop": _names(drop),
+        "drop_correlated": drop_correlated,
+        "top": top,
+        "balance": balance,
+        "cap": cap,
+        "split": split,
+        "group_by": group_by,
+        "holdout": holdout,
+        "folds": folds,
+        "search": search,
+        "trials": trials,
+        "parameters": parse_parameters(settings) if settings else None,
+        "seed": seed,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    with showing_progress():
+        result = api.train(data, output, labels=labels, label_column=label_column, test=test or (), jobs=jobs, **given)
+    (print_json if form == "json" else print_training)(result)
+
+
+def _names(lists: list[str] | None) -> list[str] | None:
+    return [name.strip() for names in lists or () for name in names.split(",") if name.strip()] or None

@@ -1,0 +1,107 @@
+"""The list of models, and a model's card."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from rich.text import Text
+
+from xtriage.render.data import write_rows
+from xtriage.render.scores import TITLES, figure, percent, side_by_side
+from xtriage.render.text import console, plain_table, safe
+
+if TYPE_CHECKING:
+    from xtriage.model.card import Card
+
+INPUTS = {
+    None: "captures, flow logs",
+    "unsw": "UNSW-NB15, captures",
+    "cic": "CIC files, captures",
+    "custom": "its own columns",
+}
+
+
+def print_list(cards: list[Card]) -> None:
+    table = plain_table("Model", "Reads", ">False alarms", "What it is")
+    for column in table.columns[:3]:
+        column.no_wrap = True
+    for card in cards:
+        rate = "-" if card.false_alarm_rate is None else percent(card.false_alarm_rate)
+        table.add_row(Text(safe(card.name), "bold"), INPUTS.get(card.dataset, ""), rate, safe(card.description))
+    screen = console()
+    screen.print(table, "")
+    screen.print("False alarms: the share of benign flows flagged, in real captures from unseen networks.")
+    screen.print(Text("Next: xtriage models NAME    xtriage scan incident.pcap --model NAME", "dim"))
+
+
+def write_cards(cards: list[Card], form: str) -> None:
+    import polars as pl
+
+    fields = ("name", "algorithm", "dataset", "threshold", "false_alarm_rate", "description")
+    rows = [
+        {name: getattr(card, name) for name in fields} | {"features": len(card.features), "classes": len(card.classes)}
+        for card in cards
+    ]
+    write_rows([pl.DataFrame(rows)], form)
+
+
+def print_card(card: Card) -> None:
+    screen = console()
+    screen.print(Text(safe(f"{card.name}: {card.description}"), "bold"), "")
+    scored = {name: value for name, value in card.metrics.items() if isinstance(value, dict) and TITLES.keys() & value}
+    rate = card.false_alarm_rate
+    facts = {
+        "Algorithm": card.algorithm,
+        "Reads": INPUTS.get(card.dataset, ""),
+        "Classes": ", ".join(card.classes),
+        "Merged labels": ", ".join(f"{old} is {new}" for old, new in card.renamed_labels.items()),
+        "Threshold": f"a score above {card.threshold:.3g} is an attack",
+        "False alarms": "" if rate is None else f"{percent(rate)} of the benign flows in real captures",
+        f"{len(card.features)} features": ", ".join(card.features),
+        "Training": "\n".join(map(safe, training_lines(card))),
+        **{_title(name): _in_words(value) for name, value in card.metrics.items() if name not in scored},
+        "Notes": "\n".join(map(safe, card.notes)),
+        "Credit": card.credit,
+        "Terms": card.terms,
+        "Rebuild": card.command,
+    }
+    table = plain_table("", "")
+    table.show_header, table.columns[0].style = False, "bold"
+    for title, text in facts.items():
+        if text:
+            table.add_row(safe(title), text if title in ("Training", "Notes") else safe(text))
+    screen.print(table)
+    if scored:
+        screen.print("", side_by_side(scored.items()))
+    if card.caveat:
+        screen.print("\n" + safe(card.caveat))
+
+
+def training_lines(card: Card) -> list[str]:
+    """What the model was fitted to, and what was left out."""
+    lines, facts = [], card.training
+    if fitted := facts.get("rows_fitted"):
+        lines.append(f"Rows fitted: {_counted(fitted)}.")
+    if rows := facts.get("rows_left_out"):
+        lines.append(f"Rows left out: {_counted(rows)}.")
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in facts.get("columns_left_out", {}).items():
+        by_reason.setdefault("correlated" if reason.startswith("correlated") else reason, []).append(name)
+    lines += [f"Columns left out ({reason}): {', '.join(names)}." for reason, names in by_reason.items()]
+    if parameters := facts.get("parameters"):
+        lines.append("Parameters: " + ", ".join(f"{name}={value}" for name, value in parameters.items()) + ".")
+    return lines
+
+
+def _counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
+def _title(key: str) -> str:
+    return key.replace("_", " ").capitalize()
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name.replace('_', ' ')} {_in_words(part)}" for name, part in value.items())
+    return figure(value)

@@ -1,0 +1,54 @@
+"""How each feature was distributed in a model's training rows, and in the benign ones among them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from xtriage.explain.cells import Cells
+from xtriage.explain.stored import Stored
+from xtriage.model.estimator import require_array
+from xtriage.model.model import Model
+
+LEVELS = np.linspace(0, 1, 101)
+
+
+@dataclass(eq=False, kw_only=True)
+class Distribution(Stored):
+    FOLDER = "distribution"
+
+    quantiles: np.ndarray
+    """(features, LEVELS), of the finite values; NaN if there were none. Column 0 is the least, 100 the greatest."""
+    benign_quantiles: np.ndarray
+    bounds: np.ndarray
+    """Of `cells`, which are fine: about 40 for a number, and one for each category."""
+    shares: np.ndarray
+    """The share of the rows in each cell."""
+    benign_shares: np.ndarray
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.bounds)
+
+    @property
+    def missing(self) -> np.ndarray:
+        """For each feature, the share of the rows that lacked it."""
+        return self.shares[self.cells.starts[1:] - 1]
+
+    @property
+    def benign_missing(self) -> np.ndarray:
+        return self.benign_shares[self.cells.starts[1:] - 1]
+
+    def check(self, model: Model) -> None:
+        features = len(model.card.features)
+        self.cells.check(features)
+        for name in ("quantiles", "benign_quantiles"):
+            require_array(getattr(self, name), name, np.float32, features, len(LEVELS))
+        for name in ("shares", "benign_shares"):
+            require_array(getattr(self, name), name, np.float32, len(self.cells))
+
+
+def training_distribution(model: Model) -> Distribution:
+    return Distribution.of(model)

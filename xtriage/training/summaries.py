@@ -1,0 +1,61 @@
+"""What is stored with a model so that it can be explained without its training data. No row of that is kept."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from xtriage import progress
+from xtriage.explain.cells import Cells
+from xtriage.explain.distribution import LEVELS, Distribution
+from xtriage.model.model import Model, take_rows
+from xtriage.training.neighbourhood import draw_neighbourhood
+from xtriage.training.surveying import survey
+
+MOST_ROWS = 100_000
+CUT_LEVELS = np.linspace(0, 1, 21)[1:-1]
+
+
+def attach_summaries(
+    model: Model, matrix: np.ndarray, is_attack: np.ndarray, seed: int, weights: np.ndarray | None = None
+) -> Model:
+    """The model with its summaries. With `weights`, training rows count in proportion to them."""
+    if weights is not None or len(matrix) > MOST_ROWS:
+        chances = None if weights is None else weights.astype(np.float64) / weights.sum(dtype=np.float64)
+        rows = np.random.default_rng(seed).choice(
+            len(matrix), min(len(matrix), MOST_ROWS), weights is not None, chances
+        )
+        matrix, is_attack = take_rows(matrix, rows), is_attack[rows]
+    # With one thread for linear algebra, the order of its sums does not depend on the cores.
+    with progress.task("Summarising the model for explanations"), threadpool_limits(1, "blas"):
+        neighbourhood = draw_neighbourhood(model, matrix, seed)
+        distribution = _distribution(matrix, ~is_attack.astype(bool), neighbourhood.cells)
+        model = replace(model, arrays=model.arrays | neighbourhood.arrays() | distribution.arrays())
+        model.arrays |= survey(model, matrix, is_attack, seed).overview.arrays()
+    return model
+
+
+def _distribution(matrix: np.ndarray, is_benign: np.ndarray, lime_cells: Cells) -> Distribution:
+    cells = Cells.cut_at(_fine_cuts(column, lime_cells.cuts(feature)) for feature, column in enumerate(matrix.T))
+    located = cells.locate(matrix)
+    return Distribution(
+        quantiles=np.array([_quantiles(column, LEVELS) for column in matrix.T], np.float32),
+        benign_quantiles=np.array([_quantiles(column[is_benign], LEVELS) for column in matrix.T], np.float32),
+        bounds=cells.bounds,
+        shares=(cells.sums(located) / len(matrix)).astype(np.float32),
+        benign_shares=(cells.sums(located[is_benign]) / max(is_benign.sum(), 1)).astype(np.float32),
+    )
+
+
+def _fine_cuts(column: np.ndarray, lime_cuts: np.ndarray) -> np.ndarray:
+    """Even in the rows, and also in the distinct values, which reaches into the tail of a mostly constant feature."""
+    distinct = np.unique(column[np.isfinite(column)])
+    cuts = np.concatenate([_quantiles(column, CUT_LEVELS), _quantiles(distinct, CUT_LEVELS)])
+    return np.union1d(cuts[cuts < distinct.max(initial=-np.inf)], lime_cuts)
+
+
+def _quantiles(column: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    finite = np.sort(column[np.isfinite(column)])
+    return finite[np.rint(levels * (len(finite) - 1)).astype(int)] if len(finite) else np.full(len(levels), np.nan)

@@ -11,14 +11,15 @@ from pathlib import Path
 import msgspec
 
 from xtriage import __version__, progress
-from xtriage.capture.source import Source
+from xtriage.capture.source import Source, open_sources
 from xtriage.cases import store
 from xtriage.cases.case import MANIFEST, MODEL, SUMMARY, VERDICTS, Manifest, write_part, write_table
 from xtriage.cases.evidence import Evidence, Hashing
 from xtriage.errors import InputError
 from xtriage.flows.context import can_have_context
 from xtriage.flows.evidence import are_captures, read_sources
-from xtriage.model.store import load_card, load_model, model_path
+from xtriage.model.kitsune.ensemble import KITSUNE, Ensemble
+from xtriage.model.store import load_card, load_model, model_path, save_model
 from xtriage.triage.scoring import score_table
 from xtriage.triage.summarise import summarise
 from xtriage.triage.summary import Summary
@@ -29,24 +30,39 @@ TABLE_MODELS = ("cic-xgb", "unsw-xgb")
 
 
 def analyse(
-    sources: Sequence[Source], hashing: Hashing, wanted: str | Path | None, case: str | None, gating: bool
+    sources: Sequence[Source],
+    hashing: Hashing,
+    wanted: str | Path | None,
+    case: str | None,
+    gating: bool,
+    baseline: Sequence[Path | str],
 ) -> tuple[str, Summary, list[Evidence]]:
     name = store.new_name(case, sources[0].path)
-    path = model_path(wanted or best_model(sources))
-    model = load_model(path)
-    if gating and model.card.dataset and wanted is None:
+    if baseline and wanted != KITSUNE:
+        raise InputError(f"--baseline is for Kitsune to learn from; add --model {KITSUNE}")
+    path = None if wanted == KITSUNE else model_path(wanted or best_model(sources))
+    model = load_model(path) if path else None
+    if gating and model and model.card.dataset and wanted is None:
         raise InputError(
             f"{sources[0].name}: only the data-set model {model.card.name} can score this table, and its verdicts do"
             f" not carry over to other networks; to use --fail-on with it, add --model {model.card.name}"
         )
-    scored = score_table(read_sources(sources, model.card.features), model)
+    if model is None or isinstance(model.detector, Ensemble):
+        from xtriage.api.anomalies import score_anomalies
+
+        scored = score_anomalies(sources, model or (open_sources(baseline) if baseline else ()))
+    else:
+        scored = score_table(read_sources(sources, model.card.features), model)
     table = scored.table
     with store.drafting(name) as draft, ThreadPoolExecutor(1) as writer:
         written = writer.submit(write_table, draft, table)
         summary, verdicts = summarise(scored)
         with progress.task("Storing the case"):
             write_part(draft, VERDICTS, verdicts)
-            shutil.copyfile(path, draft / MODEL)
+            if path:
+                shutil.copyfile(path, draft / MODEL)
+            else:
+                save_model(scored.model, draft / MODEL)
             (draft / SUMMARY).write_bytes(msgspec.json.encode(summary))
             written.result()
         with progress.task("Hashing the evidence"):
@@ -56,7 +72,7 @@ def analyse(
             created=datetime.now(UTC),
             evidence=records,
             options={"model": str(wanted)} if wanted else {},
-            model=model.card.name,
+            model=scored.model.card.name,
             input=table.kind,
             flows=len(table.frame),
             intake=table.intake,

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -18,6 +19,9 @@ def command(
     model: ModelName = None,
     form: RowsFormat = "table",
     fail_on: FailOn = None,
+    baseline: Annotated[
+        list[Path] | None, typer.Option(help="A clean capture for --model kitsune to learn from. May be repeated.")
+    ] = None,
     case: Annotated[str | None, typer.Option(help="A name for the stored case.")] = None,
 ) -> None:
     """Say what happened in the evidence, and store it as a case.
@@ -30,7 +34,7 @@ def command(
     from xtriage.triage.summary import SEVERITIES
 
     with showing_progress():
-        result = api.scan(evidence, model=model, case=case, gating=fail_on is not None)
+        result = api.scan(evidence, model=model, baseline=baseline or (), case=case, gating=fail_on is not None)
     if form == "table":
         from xtriage.render.scan import print_scan
 

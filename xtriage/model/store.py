@@ -24,6 +24,7 @@ import numpy as np
 from xtriage.errors import InputError
 from xtriage.model.card import FORMAT, Card
 from xtriage.model.estimator import Estimator, require
+from xtriage.model.kitsune.ensemble import Ensemble
 from xtriage.model.model import Model
 from xtriage.model.network import Network
 from xtriage.model.trees import Trees
@@ -33,7 +34,7 @@ SUFFIX = ".xtm"
 MOST_BYTES = 2 << 30
 """Unpacked."""
 MOST_JSON_BYTES = 32 << 20
-KINDS: dict[str, type[Estimator]] = {"trees": Trees, "network": Network}
+KINDS: dict[str, type[Estimator]] = {"trees": Trees, "network": Network, "kitsune": Ensemble}
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the folder inside the package; a checkout has it beside the package.

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from xtriage import api
 from xtriage.flows.features.cic import PORTABLE
 from xtriage.model.store import load_model, save_model
-from xtriage.render.scores import percent
 from xtriage.render.status import showing_progress
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -105,15 +104,14 @@ def rebuild_data_set_models(names: list[str], jobs: int | None) -> None:
             card.credit, card.terms, card.caveat, card.notes = source.credit, source.terms, source.caveat, source.notes
             for old, new in card.renamed_labels.items():
                 card.caveat += f" The label {old} counts as {new}."
-            card.false_alarm_rate = round(on_captures.fpr, 5)
+            card.false_alarm_rate = on_captures.headline()["fpr"]
             card.metrics = {name.removesuffix(".csv.gz"): figures for name, figures in card.metrics.items()}
             card.metrics["real captures"] = on_captures.headline()
             card.command = f"python scripts/rebuild_models.py {card.name}"
             save_model(model, ROOT / "models" / draft.name)
-            figures = ("accuracy", "f1", "class_accuracy", "macro_f1")
+            figures = ("accuracy", "f1", "fpr", "class_accuracy", "macro_f1")
             for rows, scores in card.metrics.items():
                 print(f"{card.name} on {rows}:", *(f"{name} {scores.get(name, 0):.4f}" for name in figures))
-            print(f"{card.name} false alarms: {percent(card.false_alarm_rate)}")
 
 
 def main() -> None:

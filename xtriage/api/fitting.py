@@ -21,13 +21,14 @@ from xtriage.model.store import save_model
 from xtriage.output import check_output
 from xtriage.training.algorithms import library_model
 from xtriage.training.columns import dataset_of
-from xtriage.training.fitting import OWN_FEATURES, fit_model, matrix_of
+from xtriage.training.fitting import fit_model, matrix_of
 from xtriage.training.labelled import Data, read_labelled
 from xtriage.training.metrics import Scores, measure_model
 from xtriage.training.preparation import Prepared, prepare
 from xtriage.training.recipe import Recipe
 from xtriage.training.search import Trial, candidates, run_trials
 from xtriage.training.splits import held_out
+from xtriage.training.summaries import attach_summaries
 
 HELD_OUT = {"stratified": "held-out rows", "group": "held-out groups", "day": "held-out days"}
 
@@ -56,7 +57,9 @@ def train(
     output, tests = Path(output), [Data([Path(path)], label_column=label_column) for path in test]
     source = Data([Path(path) for path in data], None if labels is None else Path(labels), label_column)
     check_output(output, [*data, *test, *([labels] if labels else [])])
-    recipe = Recipe(**({"holdout": 0} if tests else {}) | options)
+    if tests:
+        options.setdefault("holdout", 0)
+    recipe = Recipe(**options)
     library_model(recipe.algorithm, candidates(recipe)[0], recipe.seed)  # refuses a wrong --set before any long work
     model, scores, trials = _fit_and_test(prepare(source, recipe), recipe, tests, jobs or CORES)
     model.card.name = output.stem
@@ -86,7 +89,7 @@ def _fit_and_test(
         model = fit_model(rows, features, recipe, parameters, jobs)
 
     card, scores = model.card, {}
-    card.dataset = _dataset(card, prepared.data.kind, recipe)
+    card.dataset = dataset_of(card.features)
     card.description = f"{'Multiclass' if recipe.multiclass else 'Binary'} {card.algorithm} of {len(rows):,} flows"
     card.training["columns_left_out"] = prepared.columns_left_out | card.training["columns_left_out"]
     card.training["rows_left_out"] = dict(prepared.data.left_out)
@@ -99,17 +102,8 @@ def _fit_and_test(
     if trials:
         best_of = f", best of {len(trials)} tried" if len(trials) > 1 else ""
         card.metrics[f"{trials[0].folds}-fold cross-validation{best_of}"] = trials[0].mean
-    return _finished(model, matrix_of(card, rows), (rows["label"] != NORMAL).to_numpy(), recipe.seed), scores, trials
-
-
-def _finished(model: Model, matrix: Any, is_attack: Any, seed: int) -> Model:
-    return model
-
-
-def _dataset(card: Card, kind: str, recipe: Recipe) -> str | None:
-    if OWN_FEATURES.issuperset(card.features):
-        return None
-    return recipe.features[0] if recipe.features in (["cic"], ["unsw"]) else dataset_of(kind)
+    is_attack = (rows["label"] != NORMAL).to_numpy()
+    return attach_summaries(model, matrix_of(card, rows), is_attack, recipe.seed), scores, trials
 
 
 def _command(source: Data, output: Path, options: list[str], tests: list[Data]) -> str:

@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from xtriage.errors import InputError
+from xtriage.explain.shap_anomaly import EXPLAINED_OUTPUT, anomaly_shap
 from xtriage.explain.shap_network import linear_shap, sampled_shap
 from xtriage.model.estimator import Estimator
+from xtriage.model.kitsune.ensemble import Ensemble
 from xtriage.model.model import Model, take_rows
 from xtriage.model.network import Network
 from xtriage.model.trees import Trees
@@ -57,6 +59,8 @@ def distinct_rows(model: Model, matrix: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def explained_output(model: Model) -> str:
     """What `Shap.output` is, and so the unit of the values, when no family is picked."""
+    if isinstance(model.detector, Ensemble):
+        return EXPLAINED_OUTPUT
     if model.detector.link == "identity":
         return "probability of attack"
     if model.is_multiclass and not _is_sampled(model.detector):
@@ -69,6 +73,8 @@ def _is_sampled(estimator: Estimator) -> bool:
 
 
 def _explain(detector: Estimator, matrix: np.ndarray, family: int | None) -> Shap:
+    if isinstance(detector, Ensemble):
+        return Shap(*anomaly_shap(detector, matrix))
     raw = detector.raw(matrix)
     each = np.eye(detector.outputs)
     if detector.outputs == 1:

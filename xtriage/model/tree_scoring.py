@@ -68,8 +68,9 @@ class Scorer:
             for block, columns in column_blocks(matrix, rows, BLOCK_ROWS):
                 count = columns.shape[1]
                 sums = np.repeat(self.base[:, None], count, axis=1)
-                bins, places = self.binning.bins(columns), np.empty(count, np.uint8)
-                _add_leaves(columns, bins, self.trees, self.steps, self.nodes, self.values, places, sums)
+                bins = self.binning.bins(columns)
+                scratch = np.empty(count, np.uint8), np.empty(count, np.uint32), np.empty(count, np.uint32)
+                _add_leaves(columns, bins, self.trees, self.steps, self.nodes, self.values, *scratch, sums)
                 raw[:, block] = sums
 
         in_slices(score, len(matrix))
@@ -85,6 +86,8 @@ def _add_leaves(
     nodes: np.ndarray,
     values: np.ndarray,
     places: np.ndarray,
+    reached: np.ndarray,
+    walking: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     rows = len(places)
@@ -104,17 +107,26 @@ def _add_leaves(
                 places[row] = place ^ ((place ^ child) * np.uint8(place == here))
         first_step = tree.steps_end
 
-        if not tree.deep:
-            for column in range(len(values)):
-                total, leaves = sums[output + column], values[column]
-                for row in range(rows):
-                    total[row] += leaves[root + places[row]]
-            continue
         for row in range(rows):
-            at = root + places[row]
-            while nodes[at].feature >= 0:
-                node = nodes[at]
-                value = columns[node.feature, row]
-                at = node.left + np.uint8((value > node.threshold) | ((value != value) & (not node.missing_left)))
-            for column in range(len(values)):
-                sums[output + column, row] += values[column, at]
+            reached[row] = root + places[row]
+        if tree.deep:
+            # The rows that are not yet at a leaf take one step each, so that no step waits for another.
+            count = 0
+            for row in range(rows):
+                walking[count] = row
+                count += nodes[reached[row]].feature >= 0
+            while count:
+                remaining = 0
+                for position in range(count):
+                    walker = walking[position]
+                    node = nodes[reached[walker]]
+                    value = columns[np.uint32(node.feature), walker]
+                    goes_right = (value > node.threshold) | ((value != value) & (not node.missing_left))
+                    reached[walker] = node.left + np.uint8(goes_right)
+                    walking[remaining] = walker
+                    remaining += nodes[reached[walker]].feature >= 0
+                count = remaining
+        for column in range(len(values)):
+            total, leaves = sums[output + column], values[column]
+            for row in range(rows):
+                total[row] += leaves[reached[row]]

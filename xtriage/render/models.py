@@ -47,7 +47,7 @@ def write_cards(cards: list[Card], form: str) -> None:
 
 def print_card(card: Card) -> None:
     screen = console()
-    screen.print(Text(safe(f"{card.name}: {card.description}"), "bold"), "")
+    screen.print(Text(safe(f"{card.name}: {card.description}"), "bold"), end="\n\n")
     scored = {name: value for name, value in card.metrics.items() if isinstance(value, dict) and TITLES.keys() & value}
     rate = card.false_alarm_rate
     facts = {

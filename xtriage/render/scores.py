@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -26,7 +26,7 @@ TITLES = {
     "mcc": "MCC",
     "roc_auc": "ROC-AUC",
     "pr_auc": "PR-AUC",
-    "class_accuracy": "Accuracy by class",
+    "class_accuracy": "Accuracy of the class",
     "macro_f1": "Macro-F1",
 }
 PER_CLASS = {"precision": "Prec.", "recall": "Recall", "f1": "F1", "fpr": "FPR", "mcc": "MCC"}
@@ -77,7 +77,7 @@ def print_classes(screen: Console, scores: Scores) -> None:
     screen.print(table, "", _confusion(scores.confusion, screen.width))
 
 
-def flagged_by_label(named: list[tuple[str, Scores]]) -> Table:
+def flagged_by_label(named: Sequence[tuple[str, Scores]]) -> Table:
     table = plain_table("Share flagged, by label", ">Rows", *(f">{safe(name)}" for name, _ in named))
     labels = {label: counts.rows for _, scores in reversed(named) for label, counts in scores.per_label.items()}
     for label in list(labels)[:MOST_LABELS]:

@@ -18,9 +18,10 @@ IDENTIFIER, ADDRESS, TIME, RESTATES = "an identifier", "an address", "a time", "
 RE_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # Each matches a heading's words, in lower case and joined by spaces.
 NAME_PATTERNS = {
-    IDENTIFIER: r"(.* )?(id|uid|uuid|guid|index|idx|flowid|sport|srcport|(src|source|orig) (port|p))"
-    r"|unnamed|no|row( number)?|column flow",
-    ADDRESS: r"(.* )?(ip|mac|addr|address|(src|dst|s|d)(ip|addr|mac))|(column )?(src|dst)|sa|da",
+    IDENTIFIER: r"(.* )?(id|uid|uuid|guid|flowid|sport|srcport|(src|source|orig) (port|p))"
+    r"|(row )?(index|idx|number)|unnamed|no|row|(column )?flow",
+    ADDRESS: r"((ipv?|eth|src|source|dst|dest|destination|client|server|local|remote|host|s|d) ?)*(ip|mac|addr|address)"
+    r"( addr| address)?|(column )?(src|dst)|sa|da",
     TIME: r"(.* )?(timestamp|datetime|date|epoch|(first|last) seen|(start|end) ?time)|(column )?(start|end)"
     r"|ts( .*)?|time|[sl]time|year|month|day|hour",
     RESTATES: r"(.* )?labels?( .*)?|(is )?(attack|malicious|benign|anomaly)( (cat|category|type|name|class))?"
@@ -33,16 +34,23 @@ VALUE_PATTERNS = {
 EPOCH_SECONDS = (9e8, 2.2e9)
 
 
-def dataset_of(kind: str) -> str:
-    """The card's name for a kind of table."""
-    kinds = kind.split("+")
-    return next((name for name in ("unsw", "cic") if all(name in each for each in kinds)), "custom")
+def dataset_of(features: Collection[str]) -> str | None:
+    """The card's name for a model of these features."""
+    for name, known in FEATURE_SETS.items():
+        if {feature.name for feature in known}.issuperset(features):
+            return None if name == "all" else name
+    return "custom"
 
 
-def wanted_features(chosen: Sequence[str]) -> list[str] | None:
-    """The catalogue's features for `--features all`, `cic` or `unsw`."""
-    is_set = len(chosen) == 1 and chosen[0] in FEATURE_SETS
-    return [feature.name for feature in FEATURE_SETS[chosen[0]]] if is_set else None
+def catalogue_features(chosen: Sequence[str]) -> list[str] | None:
+    """The features, if `--features` names a set of the catalogue or only its entries. These may be derived."""
+    if names_a_set(chosen):
+        return [feature.name for feature in FEATURE_SETS[chosen[0]]]
+    return list(chosen) if chosen and CATALOGUE.keys() >= set(chosen) else None
+
+
+def names_a_set(chosen: Sequence[str]) -> bool:
+    return len(chosen) == 1 and chosen[0] in FEATURE_SETS
 
 
 def offered_columns(table: FlowTable) -> list[str]:
@@ -50,7 +58,7 @@ def offered_columns(table: FlowTable) -> list[str]:
     if table.kind == "table":
         return [name for name in table.frame.columns if name not in ("flow", "label")]
     held = [name for name in table.frame.columns if name not in (*CORE_SCHEMA, "community_id")]
-    if dataset_of(table.kind) != "custom":
+    if "unsw" in table.kind or "cic" in table.kind:
         order = {name: place for place, name in enumerate(CATALOGUE)}
         return sorted(held, key=lambda name: order.get(name, len(order)))
     table.frame = add_context(table).frame

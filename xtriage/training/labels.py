@@ -16,7 +16,7 @@ from xtriage.flows.identity import identity_frame
 from xtriage.flows.table import NORMAL, FlowTable
 from xtriage.progress import notice
 
-KEYS = {"columnflow": "flow", "communityid": "community_id"}
+KEYS = {"flow": "flow", "columnflow": "flow", "communityid": "community_id"}
 
 
 def class_key(name: str) -> str:
@@ -40,7 +40,7 @@ def with_labels(table: FlowTable, path: Path) -> FlowTable:
     """Label flows by number or Community ID. If the file lists attacks only, the other flows are normal."""
     listed = read_flow_files([Source(path)], any_table=True).frame.drop("flow")
     listed = listed.rename({name: KEYS[fold(name)] for name in listed.columns if fold(name) in KEYS})
-    key = next((name for name in KEYS.values() if name in listed), None)
+    key = next((name for name in ("flow", "community_id") if name in listed), None)
     if key is None or "label" not in listed:
         raise InputError(f"{path}: needs a column named label, and one named flow or community_id")
     flows = identity_frame(table).select(key)

@@ -105,7 +105,7 @@ def measure(labels: pl.Series, predictions: Predictions, *, curve: bool = False)
     else:
         classes, truth, predicted = [NORMAL, ATTACK], is_attack.astype(np.int64), flagged.astype(np.int64)
     counts = np.bincount(truth * len(classes) + predicted, minlength=len(classes) ** 2).reshape(len(classes), -1)
-    seen = np.flatnonzero(counts.sum(axis=0) + counts.sum(axis=1))
+    seen = np.flatnonzero(counts.sum(axis=0) + counts.sum(axis=1)).tolist()
 
     def class_score(number: int) -> np.ndarray | None:
         if number == 0 or len(classes) == 2:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 import polars as pl
@@ -23,7 +22,6 @@ LEAST_OF_EACH = 3
 MOST_MISSING = 0.3
 NANOSECONDS_A_DAY = 86_400 * 10**9
 ADDRESS_COLUMNS = {"srcip": "src", "sourceip": "src", "dstip": "dst", "destinationip": "dst"}
-RE_TIME_HEADING = re.compile(r"timestamp|time|date|datetime|ts|stime|starttime|columnstart|day")
 
 
 @dataclass
@@ -36,7 +34,7 @@ class Prepared:
 
 def prepare(data: Data, recipe: Recipe) -> Prepared:
     """Nothing here is learned from the rows, so it may come before they are split."""
-    feature_set = columns.wanted_features(recipe.features)
+    feature_set = columns.catalogue_features(recipe.features)
     offered: dict[str, None] = {}
 
     def keep(table: FlowTable) -> list[str]:
@@ -49,7 +47,7 @@ def prepare(data: Data, recipe: Recipe) -> Prepared:
     _rename(labelled, recipe)
     _check_enough(labelled, data)
     held = [name for name in offered if name in labelled.rows]
-    features, left_out = _choose_features(labelled.rows, held, recipe, chosen=bool(recipe.features and not feature_set))
+    features, left_out = _choose_features(labelled.rows, held, recipe)
     if not features:
         raise InputError(f"{data}: has no column that can be a feature")
     _clean(labelled, features, recipe)
@@ -66,9 +64,8 @@ def _rename(labelled: Labelled, recipe: Recipe) -> None:
     labelled.rows = labelled.rows.with_columns(renamed(labels, recipe.rename))
 
 
-def _choose_features(
-    rows: pl.DataFrame, held: list[str], recipe: Recipe, chosen: bool
-) -> tuple[list[str], dict[str, str]]:
+def _choose_features(rows: pl.DataFrame, held: list[str], recipe: Recipe) -> tuple[list[str], dict[str, str]]:
+    chosen = recipe.features and not columns.names_a_set(recipe.features)
     names = columns.resolve(recipe.features, held, "--features") if chosen else held
     left_out = {name: why for name in names if (why := columns.why_no_feature(rows[name], rows["label"]))}
     if chosen and left_out:
@@ -134,10 +131,11 @@ def _group(table: FlowTable, recipe: Recipe, data: Data) -> pl.Series | None:
 def _days(frame: pl.DataFrame, data: Data) -> pl.Series:
     if "start" in frame:
         return frame["start"] // NANOSECONDS_A_DAY
-    for name in frame.columns:
-        if RE_TIME_HEADING.fullmatch(fold(name)):
-            if fold(name) == "day" and frame[name].dtype.is_numeric():
-                return frame[name]
-            if (times := parse_times(frame[name].cast(pl.String), False, str(data))).count():
-                return times // NANOSECONDS_A_DAY
+    for column in frame.drop("flow"):
+        if fold(column.name) == "day":
+            return column
+        if "label" in frame and columns.why_no_feature(column, frame["label"]) == columns.TIME:
+            days = parse_times(column.cast(pl.String), False, str(data)) // NANOSECONDS_A_DAY
+            if days.gt(0).any():
+                return days
     raise InputError(f"{data}: has no times to split by day; with a file for each day, use --group-by file")

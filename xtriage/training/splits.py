@@ -9,7 +9,7 @@ from xtriage.errors import InputError
 from xtriage.training.recipe import Recipe
 
 GROUP = "__group"
-"""The column that holds each row's group: its day, a column's value, or else its features, so that twins stay together."""
+"""Each row's group: its day, a column's value, or else its features, so that twins stay together."""
 GROUP_NOUNS = {"stratified": "distinct rows", "group": "groups", "day": "days"}
 
 

@@ -1,0 +1,170 @@
+import shlex
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.training.tables import REAL_FEATURES, own_table
+from xtriage.model.store import load_model
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+QUICK = {"mlp": ["--set", "max_iter=60"], "forest": ["--set", "n_estimators=8"], "xgboost": ["--set", "n_estimators=8"]}
+
+
+@pytest.fixture
+def train(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*options, table=None, algorithm="tree", form="json"):
+        (own_table() if table is None else table).write_csv("flows.csv")
+        chosen = ["--algorithm", algorithm, *QUICK.get(algorithm, [])]
+        return cli("train", "flows.csv", "-o", "mine.xtm", *chosen, "--jobs", 1, "--format", form, *options)
+
+    return run
+
+
+@pytest.mark.parametrize("multiclass", [[], ["--multiclass"]])
+@pytest.mark.parametrize("algorithm", ["tree", "forest", "xgboost", "mlp", "logistic", "svm"])
+def test_each_algorithm_learns_and_its_own_command_makes_the_same_file(train, cli, tmp_path, algorithm, multiclass):
+    result = train(*multiclass, "--seed", 5, algorithm=algorithm).json
+    assert result["scores"]["held-out rows"]["class_accuracy"] > 0.95
+    assert result["card"]["classes"] == (["flood", "probe"] if multiclass else ["attack"])
+    first = (tmp_path / "mine.xtm").read_bytes()
+    (tmp_path / "mine.xtm").unlink()
+    assert cli(*shlex.split(result["card"]["command"])[1:]).status == 0
+    assert (tmp_path / "mine.xtm").read_bytes() == first
+
+
+def test_identifiers_addresses_times_and_restated_labels_are_never_features(train):
+    card = train().json["card"]
+    assert (card["features"], card["dataset"]) == (REAL_FEATURES, "custom")
+    assert card["training"]["columns_left_out"] == {
+        "Record ID": "an identifier",
+        "line": "an identifier",
+        "peer": "an address",
+        "seen": "a time",
+        "clock": "a time",
+        "hit": "restates the label",
+        "remark": "restates the label",
+    }
+    assert "cannot be a feature" in train("--features", "size,hit").err
+
+
+def test_duplicates_empty_rows_and_unlabelled_rows_are_counted(train):
+    clean = own_table().select(*REAL_FEATURES, "Label")
+    gappy = clean.head(4).with_columns(size=None, gap=float("inf"))
+    unlabelled = clean.head(2).with_columns(Label=None)
+    table = pl.concat([clean, clean.head(9), gappy, unlabelled], how="vertical_relaxed")
+    training = train("--holdout", 0, table=table).json["card"]["training"]
+    assert training["rows_left_out"] == {"no label": 2, "over 30 % missing": 4, "duplicate": 9}
+    assert training["rows"] == 400
+
+
+def test_medians_and_categories_come_from_the_training_days_only(train):
+    last_day = pl.col("seen").str.starts_with("2026-03-05")
+    table = own_table().with_columns(
+        noise=pl.when(last_day).then(1000).when(pl.col("line") % 9 == 0).then(float("inf")).otherwise("noise"),
+        kind=pl.when(last_day).then(pl.lit("new")).otherwise("kind"),
+    )
+    result = train("--split", "day", table=table).json
+    assert result["scores"]["held-out days"]["rows"] == len(table.filter(last_day))
+    assert result["card"]["medians"]["noise"] == pytest.approx(table.filter(pl.col("noise") < 1)["noise"].median())
+    assert sorted(result["card"]["categories"]["kind"]) == ["dns", "mail", "web"]
+
+
+def test_groups_are_held_out_whole_and_are_no_feature(train):
+    result = train("--group-by", "KIND").json
+    assert result["scores"]["held-out groups"]["rows"] in own_table()["kind"].value_counts()["count"]
+    assert "kind" not in result["card"]["features"]
+
+
+def test_features_are_dropped_by_name_correlation_and_importance(train):
+    card = train("--drop", "Noise", "--drop-correlated", 0.9, "--top", 2).json["card"]
+    assert card["features"] == ["size", "gap"]
+    assert card["training"]["columns_left_out"]["double_size"] == "correlated with size"
+
+
+@pytest.mark.parametrize(
+    ("options", "fitted"),
+    [
+        (["--cap", 30], [30, 30, 30]),
+        (["--balance", "smote"], [134] * 3),
+        (["--balance", "smote", "--cap", 99], [99] * 3),
+    ],
+)
+def test_classes_are_capped_and_resampled(train, options, fitted):
+    training = train("--multiclass", "--holdout", 0, *options).json["card"]["training"]
+    assert list(training["rows_fitted"].values()) == fitted
+
+
+def test_class_weights_make_the_classes_weigh_the_same(train):
+    train("--balance", "weights")
+    assert load_model("mine.xtm").detector.value[0, 0] == pytest.approx(0.5)
+
+
+def test_a_search_chooses_by_cross_validation(train):
+    result = train("--multiclass", "--search", "grid", "--set", "max_depth=1,3", "--folds", 4).json
+    assert [(trial["parameters"], trial["folds"]) for trial in result["trials"]] == [
+        ({"max_depth": 3}, 4),
+        ({"max_depth": 1}, 4),
+    ]
+    assert result["card"]["training"]["parameters"]["max_depth"] == 3
+    in_parallel = train("--search", "random", "--trials", 3, "--jobs", 2).json["trials"]
+    assert len(in_parallel) == 3
+    assert in_parallel == train("--search", "random", "--trials", 3).json["trials"]
+
+
+def test_labels_are_found_in_a_named_column_and_renamed(train, cli):
+    table = own_table().with_columns(pl.col("Label").replace("BENIGN", "ok")).rename({"Label": "truth"})
+    assert "no label column" in train(table=table).err
+    assert "--rename" in train("--label-column", "truth", table=table).err
+    options = ["--label-column", "truth", "--rename", "ok=normal", "--rename", "probe=flood", "--multiclass"]
+    assert train(*options, table=table).json["card"]["classes"] == ["flood"]
+    assert cli("evaluate", "flows.csv", "--model", "mine.xtm", *options[:2], "--format", "json").json["fpr"] < 0.02
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (own_table(12), [], "too few rows"),
+        (own_table().filter(Label="BENIGN"), [], "one class only"),
+        (own_table().filter(Label="flood"), [], "one class only"),
+        (own_table().drop("Label"), [], "no label column"),
+        (own_table().select("line", "Label"), [], "no column that can be a feature"),
+        (own_table().drop("seen", "clock"), ["--split", "day"], "no times"),
+        (None, ["--drop", "sizes"], "it has size"),
+        (None, ["--algorithm", "knn"], "choose from tree"),
+        (None, ["--set", "depth=3"], "no such parameter"),
+        (None, ["--set", "max_depth=deep"], "could not be fitted"),
+        (None, ["--set", "max_depth=2,3"], "need --search"),
+        (None, ["--folds", 9, "--group-by", "kind"], "needs 9 groups"),
+        (None, ["--holdout", 1], "--holdout"),
+        (None, ["--test", "absent.csv"], "absent.csv"),
+        (None, ["-o", "flows.csv"], "never overwritten"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_the_old_model(train, tmp_path, table, options, message):
+    (tmp_path / "mine.xtm").write_text("old")
+    ran = train(*options, table=table)
+    assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1)
+    assert message in ran.err
+    assert (tmp_path / "mine.xtm").read_text() == "old"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["flows.csv", "mine.xtm"]
+
+
+def test_text_from_the_file_cannot_act_on_the_terminal(train):
+    table = own_table().with_columns(pl.col("Label").replace("flood", "\x1b[2J[bold]flood"))
+    ran = train("--multiclass", "--folds", 2, table=table, form="table")
+    assert "\\x1b[2J[bold]flood" in ran.out
+    assert "\x1b" not in ran.out
+
+
+@pytest.mark.parametrize(("features", "dataset"), [([], None), (["--features", "cic"], "cic")])
+def test_a_capture_is_trained_on_with_its_labels(cli, sample, tmp_path, features, dataset):
+    labels = ["--labels", sample.with_suffix(".labels.csv"), "--format", "json"]
+    result = cli("train", sample, "-o", tmp_path / "m.xtm", "--algorithm", "tree", *features, *labels).json
+    assert result["card"]["dataset"] == dataset
+    scores = cli("evaluate", sample, "--model", tmp_path / "m.xtm", *labels).json
+    assert scores["accuracy"] > 0.95
+    assert set(scores["per_label"]) == {"normal", *np.unique(pl.read_csv(labels[1])["label"])}

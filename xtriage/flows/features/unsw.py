@@ -81,18 +81,20 @@ def _state_and_ttls(state: pl.Expr) -> pl.Expr:
     def among(name: str, values: tuple[int, ...]) -> pl.Expr:
         return pl.any_horizontal(col(name) == value for value in values)
 
-    codes = {name: value for value, name, _, _ in STATE_AND_TTLS}
-    code = state.replace_strict(codes, default=0, return_dtype=pl.UInt8)
-    fitting = pl.sum_horizontal(
-        (among("src_ttl", sent) & among("dst_ttl", received)).cast(pl.UInt8) * (1 << value)
-        for value, _, sent, received in STATE_AND_TTLS
+    # A bit for each value: one is set by the state, and those that the TTLs allow.
+    bits = {name: 1 << value for value, name, _, _ in STATE_AND_TTLS}
+    allowed = pl.sum_horizontal(
+        (among("src_ttl", sent) & among("dst_ttl", received)).cast(pl.UInt8) * bits[name]
+        for _, name, sent, received in STATE_AND_TTLS
     )
-    return code * (fitting // pl.lit(2).pow(code) % 2)
+    return (state.replace_strict(bits, default=0, return_dtype=pl.UInt8) & allowed).bitwise_trailing_zeros() % 8
 
 
-def _neighbours(name: str, shared: str, *keys: str | pl.Expr) -> Feature:
-    end = col("start") + (_SECONDS * 1e9).cast(pl.Int64)
-    recipe = pl.len().over((end.rank("ordinal") - 1) // BLOCK_FLOWS, *keys)
+def _neighbours(name: str, shared: str, *keys: pl.Expr) -> Feature:
+    group = (col("ending_rank") // BLOCK_FLOWS).cast(pl.UInt64)
+    for key in keys:  # one hashed key groups twice as fast as three
+        group = group * 0x5851F42D4C957F2D + key.cast(pl.UInt64)
+    recipe = pl.len().over(group)
     sentence = f"{{}} of {BLOCK_FLOWS} neighbouring flows share its {shared}"
     return _feature(name, "count", f"nearby flows with its {shared}", sentence, "neighbours", recipe)
 
@@ -155,21 +157,21 @@ FEATURES: list[Feature] = [
              col("http_requests")),
     _feature("response_body_len", "bytes", "HTTP response body", "the HTTP response body is {}", "HTTP",
              col("http_body_bytes")),
-    _neighbours("ct_srv_src", "service and source", _SERVICE_PORT, "src"),
+    _neighbours("ct_srv_src", "service and source", _SERVICE_PORT, col("src")),
     _feature("ct_state_ttl", "category", "class of state and TTLs", "its state and TTLs are of class {}", "TTL",
              _state_and_ttls(_STATE)),
-    _neighbours("ct_dst_ltm", "destination", "dst"),
-    _neighbours("ct_src_dport_ltm", "source and destination port", "src", "dst_port"),
-    _neighbours("ct_dst_sport_ltm", "destination and source port", "dst", "src_port"),
-    _neighbours("ct_dst_src_ltm", "source and destination", "src", "dst"),
+    _neighbours("ct_dst_ltm", "destination", col("dst")),
+    _neighbours("ct_src_dport_ltm", "source and destination port", col("src"), col("dst_port")),
+    _neighbours("ct_dst_sport_ltm", "destination and source port", col("dst"), col("src_port")),
+    _neighbours("ct_dst_src_ltm", "source and destination", col("src"), col("dst")),
     _feature("is_ftp_login", "flag", "FTP login", "gives an FTP user and password|gives no FTP login", "FTP",
              col("ftp_user") & col("ftp_password")),
     _feature("ct_ftp_cmd", "count", "flows with FTP commands", "{} of its flows have FTP commands", "FTP",
              col("ftp_command")),
     _feature("ct_flw_http_mthd", "count", "HTTP methods", "has {} HTTP requests with a method", "HTTP",
              col("http_requests")),
-    _neighbours("ct_src_ltm", "source", "src"),
-    _neighbours("ct_srv_dst", "service and destination", _SERVICE_PORT, "dst"),
+    _neighbours("ct_src_ltm", "source", col("src")),
+    _neighbours("ct_srv_dst", "service and destination", _SERVICE_PORT, col("dst")),
     _feature("is_sm_ips_ports", "flag", "same address and port at both ends",
              "both ends have the same address and port|the ends differ in address or port", "endpoints",
              ((col("src") == col("dst")) & (col("src_port") == col("dst_port"))).cast(pl.UInt8)),

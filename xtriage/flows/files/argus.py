@@ -14,7 +14,6 @@ from xtriage.flows.files.dialect import (
     copied,
     flag_bits,
     if_tcp,
-    integer,
     port_rules,
     protocol_number,
     spellings_of,
@@ -32,7 +31,7 @@ UNSW_RAW_HEADINGS = _RAW_HEADER.split()
 
 UNSW_SIZES = copied(duration="dur", src_packets="spkts", dst_packets="dpkts", src_bytes="sbytes", dst_bytes="dbytes")
 PROTOCOL = protocol_number(col("proto"))
-STATE = col("state")
+STATE = col("state").str.to_uppercase()
 
 
 def _unsw_rules() -> list[Rule]:
@@ -43,10 +42,12 @@ def _unsw_rules() -> list[Rule]:
         *copied(start="stime", src="srcip", dst="dstip"),
         *UNSW_SIZES,
         ("protocol", PROTOCOL),
-        *port_rules(PROTOCOL, integer(col("sport")), integer(col("dsport")), icmp_type, pl.lit(0)),
+        *port_rules(PROTOCOL, col("sport"), col("dsport"), icmp_type, pl.lit(0)),
         ("label", pl.coalesce(category, "label")),
         ("label", category),
         ("label", col("label")),
+        ("state", STATE),
+        *((name, col(name).str.to_lowercase()) for name in ("proto", "service")),
         # The raw files leave these empty where the split has 0.
         *((name, col(name).fill_null(0)) for name in ("ct_flw_http_mthd", "is_ftp_login", "ct_ftp_cmd")),
         *copied(feature.name for feature in unsw.FEATURES),
@@ -54,14 +55,14 @@ def _unsw_rules() -> list[Rule]:
 
 
 def _argus_rules() -> list[Rule]:
-    port, packets, size, sent_bytes = integer(col("Sport")), col("TotPkts"), col("TotBytes"), col("SrcBytes")
+    port, packets, size, sent_bytes = col("Sport"), col("TotPkts"), col("TotBytes"), col("SrcBytes")
     # CTU-13 has no packet count for each side; it follows only where one side is silent, or each sent one.
     implied = pl.when(sent_bytes == size).then(packets).when(sent_bytes == 0).then(0).when(packets == 2).then(1)
     rules = [
         *copied(start="StartTime", duration="Dur", src="SrcAddr", dst="DstAddr", label="Label"),
         (SKIP, pl.when(PROTOCOL.is_null() & (col("proto") != "unas")).then(pl.lit("not IP"))),
         ("protocol", PROTOCOL),
-        *port_rules(PROTOCOL, port, integer(col("Dport")), port % 256, port // 256),
+        *port_rules(PROTOCOL, port, col("Dport"), port % 256, port // 256),
         *copied(src_payload="SAppBytes", dst_payload="DAppBytes"),
     ]
     for sent, received, received_bytes in (
@@ -82,7 +83,7 @@ UNSW = Dialect(
     "unsw-nb15",
     ("dur", "spkts", "dpkts", "sbytes", "dbytes"),
     _unsw_rules(),
-    text=("srcip", "dstip", "sport", "dsport", "stime", "proto", "service", "state", "attack_cat", "label"),
+    text=("srcip", "dstip", "stime", "proto", "service", "state", "attack_cat", "label"),
     spellings=spellings_of(unsw.FEATURES),
     unused=("id", "ltime"),
 )
@@ -90,6 +91,6 @@ ARGUS = Dialect(
     "argus",
     ("StartTime", "Proto", "SrcAddr", "DstAddr"),
     _argus_rules(),
-    text=("StartTime", "SrcAddr", "DstAddr", "Sport", "Dport", "proto", "state", "Label"),
+    text=("StartTime", "SrcAddr", "DstAddr", "proto", "state", "Label"),
     unused=("LastTime", "Dir", "Flgs"),
 )

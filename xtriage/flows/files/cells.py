@@ -20,6 +20,7 @@ from xtriage.kernels import CORES
 
 LINE = "_line"
 TRAILER_FIELDS = 6
+RE_TOTALS = re.compile(rb'"?(grand )?(totals?|sum|average):?"?[,;\t|]', re.IGNORECASE)
 ANY_OBJECT: msgspec.json.Decoder[Any] = msgspec.json.Decoder(msgspec.defstruct("AnyObject", ()))
 
 
@@ -101,8 +102,11 @@ def _furniture(layout: Layout, block: bytes, ends: np.ndarray, filled: np.ndarra
     found = text[starts] == ord("#")
     if header := layout.header.strip().encode():
         # A file that was appended whole brings its byte-order mark along.
-        for line in np.flatnonzero(np.isin(text[starts], (header[0], 0xEF, ord(" ")))).tolist():
+        as_long = (ends - starts >= len(header)) & (ends - starts <= len(layout.header.encode()) + 4)
+        for line in np.flatnonzero(as_long & np.isin(text[starts], (header[0], 0xEF, ord(" ")))).tolist():
             found[line] = block[starts[line] : ends[line]].lstrip(b"\xef\xbb\xbf").strip() == header
+    for line in np.flatnonzero(filled)[-3:].tolist():
+        found[line] |= bool(RE_TOTALS.match(block, starts[line]))
     if layout.dialect and layout.dialect.trailer:
         for line in np.flatnonzero((filled > 0) & (filled <= TRAILER_FIELDS)).tolist():
             plain = block[starts[line] : ends[line]].replace(layout.separator.encode(), b",").replace(b'"', b"")
@@ -121,6 +125,7 @@ def _parse_delimited(layout: Layout, columns: Mapping[str, Column], block: bytes
             separator=layout.separator,
             schema={name: kinds.get(name, pl.String) for name in every},
             columns=sorted(names),
+            null_values={name: "-" for name, kind in kinds.items() if kind != pl.String} or None,
             encoding="utf8-lossy",
             truncate_ragged_lines=True,
             extra_columns="ignore",

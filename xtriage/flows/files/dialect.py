@@ -77,12 +77,6 @@ def spellings_of(features: Iterable[Feature]) -> dict[str, Sequence[str]]:
     return {feature.name: feature.aliases for feature in features}
 
 
-def integer(text: pl.Expr) -> pl.Expr:
-    """Text that holds a decimal or 0x number."""
-    hexadecimal = text.str.extract(r"^0[xX](\w{1,8})$").str.to_integer(base=16, strict=False)
-    return pl.coalesce(text.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False), hexadecimal)
-
-
 def protocol_number(text: pl.Expr) -> pl.Expr:
     named = text.str.to_lowercase().replace_strict(protocols.NUMBERS, default=None, return_dtype=pl.Int64)
     return pl.coalesce(named, text.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False))

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
@@ -56,7 +57,7 @@ def find_layout(source: Source) -> Layout:
     lines = RE_NEWLINE.split(text)
     if len(source.head) == HEAD_BYTES:
         lines.pop()
-    if "\0" in text[:1024] or text.count("\ufffd") > len(text) / 10:
+    if text.count("\0") + text.count("\ufffd") > len(text) / 10:
         raise not_a_table(source, "it holds binary data")
     if not lines:
         raise not_a_table(source, f"its first line is longer than {HEAD_BYTES >> 10} kB")
@@ -90,6 +91,7 @@ def _dialect_of(headings: Sequence[str]) -> Dialect | None:
     return next((dialect for dialect in DIALECTS if not dialect.lacks(headings)), None)
 
 
+@lru_cache(maxsize=1)  # a pipe can be read only once
 def _parquet_layout(source: Source) -> Layout:
     with source.open() as stream:
         rows = pl.scan_parquet(source.plain_path or io.BytesIO(stream.read()), glob=False, hive_partitioning=False)
@@ -122,25 +124,36 @@ def _json_objects(lines: list[str]) -> Iterator[dict[str, Any]]:
 def _delimited_layout(source: Source, lines: list[str]) -> Layout:
     zeek = any(RE_ZEEK_FIELDS.match(line) for line in lines[:MOST_TITLE_LINES])
     lines = [RE_ZEEK_FIELDS.sub("", line) for line in lines[:250]]
-    separator = max(SEPARATORS, key=lambda separator: sorted(line.count(separator) for line in lines)[-2:])
-    rows = [[cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])] for line in lines]
+    tables = {
+        separator: [[cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])] for line in lines]
+        for separator in SEPARATORS
+    }
 
-    def layout(at: int, headings: list[str], dialect: Dialect | None, header: str) -> Layout:
-        above = at + bool(header)
+    def layout(separator: str, at: int, dialect: Dialect | None, headings: list[str] | None = None) -> Layout:
+        rows = tables[separator]
+        header, above = ("", at) if headings else (lines[at], at + 1)
+        headings = headings or rows[at]
         sample: list[Sequence[Any]] = [row for row in rows[above:] if len(row) >= len(headings)]
         return Layout(source, "delimited", headings, sample, dialect, "", separator, header, above)
 
-    for at, row in enumerate(rows[:MOST_TITLE_LINES]):
-        if dialect := _dialect_of(row):
-            return layout(at, row, dialect, lines[at])
-        if len(row) >= len(argus.UNSW_RAW_HEADINGS) and RE_UNSW_ROW.match(" ".join(row)):
-            return layout(at, argus.UNSW_RAW_HEADINGS, argus.UNSW, "")
+    for at in range(min(len(lines), MOST_TITLE_LINES)):
+        for separator, rows in tables.items():
+            if len(rows[at]) > 2 and (dialect := _dialect_of(rows[at])):
+                return layout(separator, at, dialect)
+            if len(rows[at]) >= len(argus.UNSW_RAW_HEADINGS) and RE_UNSW_ROW.match(" ".join(rows[at])):
+                return layout(separator, at, argus.UNSW, argus.UNSW_RAW_HEADINGS)
     if zeek:
-        at = next((at for at, line in enumerate(lines) if not line.startswith("#")), 0)
-        return layout(at, rows[at], monitors.ZEEK_OTHER, lines[at])
-    filled = [sum(map(bool, row)) for row in rows]
-    usual = Counter(count for count in filled if count).most_common(1)
-    if not usual or usual[0][0] < 2:
-        raise not_a_table(source, "no line has columns")
-    at = next(at for at, count in enumerate(filled) if count >= max(2, usual[0][0] - 1))
-    return layout(at, rows[at], None, lines[at])
+        return layout("\t", next((at for at, line in enumerate(lines) if line[:1] != "#"), 0), monitors.ZEEK_OTHER)
+    separator = max(tables, key=lambda separator: _usual_width(tables[separator]))
+    width = _usual_width(tables[separator])[1]
+    # A title has few cells filled, even where a spreadsheet has padded it to the table's width.
+    for at, row in enumerate(tables[separator]):
+        if len(row) == width and sum(map(bool, row)) > max(1, width // 2):
+            return layout(separator, at, None)
+    raise not_a_table(source, "no line has the headings of columns")
+
+
+def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
+    """How many rows have the commonest width, and that width."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))

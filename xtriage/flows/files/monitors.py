@@ -54,7 +54,7 @@ def _zeek_rules() -> list[Rule]:
         *copied(start="ts", src="id.orig_h", dst="id.resp_h", src_port="id.orig_p", dst_port="id.resp_p"),
         *copied(src_packets="orig_pkts", dst_packets="resp_pkts", src_bytes="orig_ip_bytes", dst_bytes="resp_ip_bytes"),
         ("duration", col("duration").fill_null(0)),
-        ("protocol", pl.coalesce("ip_proto", protocol)),
+        ("protocol", pl.when(col("ip_proto") < 256).then("ip_proto").otherwise(protocol)),
         ("protocol", protocol),
         *_zeek_flags(protocol, pl.coalesce(_set("history"), from_state)),
         *_zeek_flags(protocol, from_state),

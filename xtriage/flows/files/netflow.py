@@ -11,13 +11,12 @@ from xtriage.flows.files.dialect import (
     copied,
     flag_bits,
     if_tcp,
-    integer,
     port_rules,
     protocol_number,
 )
 
 PROTOCOL = protocol_number(col("pr"))
-TEXT = ("ts", "sa", "da", "sp", "dp", "pr", "flg", "attack_t", "attack_a", "label")
+TEXT = ("ts", "sa", "da", "pr", "flg", "attack_t", "attack_a", "label")
 TIME_PARTS = ("year", "month", "day", "hour", "min", "second")
 FLAG_PARTS = [f"_flag{place}" for place in range(1, 7)]
 _ROUTING = "te fwd in out sas das smk dmk dir nh nhb svln dvln ismc odmc idmc osmc cl sl al ra eng exid tr flows"
@@ -29,18 +28,21 @@ UNUSED = (*_ROUTING.split(), *(f"mpls{place}" for place in range(1, 11)))
 
 
 def _rules(flags: pl.Expr) -> list[Rule]:
-    # ICMP's type and code stand as the destination port: "3.1", or 3 * 256 + 1.
-    dotted = [col("dp").str.extract(r"^(\d+)\.(\d+)$", group).cast(pl.Int64, strict=False) for group in (1, 2)]
-    port = integer(col("dp"))
-    icmp = pl.coalesce(dotted[0], port // 256), pl.coalesce(dotted[1], port % 256)
+    # ICMP's type and code stand as the destination port: 3.1, or 3 * 256 + 1.
+    port = col("dp")
+    hundredths = (port % 1 * 100).round()
+    dotted_code = pl.when(hundredths % 10 == 0).then(hundredths // 10).otherwise(hundredths)
+    icmp_type = pl.when(port < 256).then(port.floor()).otherwise(port // 256)
+    icmp_code = pl.when(port < 256).then(dotted_code).otherwise(port % 256)
+    hexadecimal = flags.str.extract(r"0x(\w\w?)$").str.to_integer(base=16, strict=False)
     two_way = (col("opkt") > 0).any()
     return [
         *copied(duration="td", src="sa", dst="da", src_packets="ipkt", src_bytes="ibyt"),
         ("protocol", PROTOCOL),
-        *port_rules(PROTOCOL, integer(col("sp")), port, *icmp),
+        *port_rules(PROTOCOL, col("sp"), port, icmp_type, icmp_code),
         ("dst_packets", pl.when(two_way).then("opkt")),
         ("dst_bytes", pl.when(two_way).then("obyt")),
-        ("src_flags", if_tcp(PROTOCOL, pl.coalesce(integer(flags.str.strip_chars()), flag_bits(flags)))),
+        ("src_flags", if_tcp(PROTOCOL, pl.coalesce(hexadecimal, flag_bits(flags)))),
     ]
 
 

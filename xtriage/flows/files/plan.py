@@ -67,6 +67,9 @@ def plan_reading(layout: Layout, features: Collection[str] | None, any_table: bo
         for recipe in (feature_named(name).recipe for name in features if name not in rules):
             wanted.update(() if recipe is None else recipe.meta.root_names())
         rules = {name: rule for name, rule in rules.items() if name in wanted}
+        for name in rules.keys() - ALWAYS_READ:
+            if text.isdisjoint(rules[name].meta.root_names()):
+                rules[name] = rules[name].cast(pl.Float32)
     needed = {root for rule in rules.values() for root in rule.meta.root_names()}
     exact = {root for name in ALWAYS_READ & rules.keys() for root in rules[name].meta.root_names()}
 

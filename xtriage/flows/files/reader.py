@@ -16,9 +16,10 @@ from xtriage.flows.files.cells import LINE, read_cells
 from xtriage.flows.files.dialect import LINK, SKIP
 from xtriage.flows.files.layout import Layout, find_layout, unknown_table
 from xtriage.flows.files.plan import PLAIN, Plan, plan_reading
-from xtriage.flows.files.times import parse_times
+from xtriage.flows.files.times import lacks_am_or_pm, parse_times
 from xtriage.flows.files.values import FAULT, canonical_addresses, canonical_labels, fault_text
 from xtriage.flows.table import CORE_SCHEMA, FlowTable, Intake
+from xtriage.progress import notice
 
 BAD_ROW = "bad row"
 NAMED_BAD_ROWS = 5
@@ -140,7 +141,8 @@ def _flows(plan: Plan, rows: pl.DataFrame, intake: Intake) -> pl.DataFrame:
 
 
 def _with_core_types(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows.drop(name for name in ("src", "dst") if name in rows and not rows[name].count())
+    if "src" in rows and "dst" in rows and not rows["src"].count() + rows["dst"].count():
+        rows = rows.drop("src", "dst")
     file, held = plan.layout.source.name, set(rows.columns)
     checks, parsed = [pl.col(FAULT)], []
     for name, what in (("src", "source address"), ("dst", "destination address"), ("start", "time"), ("end", "time")):
@@ -148,6 +150,8 @@ def _with_core_types(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
             text = rows[name]
             values = parse_times(text, plan.dialect.day_first, file) if what == "time" else canonical_addresses(text)
             parsed.append(values.alias(name))
+            if name == "start" and plan.dialect.day_first and lacks_am_or_pm(text, values):
+                notice(f"{file}: its clock has 12 hours and no AM or PM, so afternoons may be shown as mornings")
             if values.has_nulls():
                 # Only a table with addresses is put in order of time.
                 missing = pl.lit(f"it has no {what}" if "src" in held else None, pl.String)
@@ -155,12 +159,12 @@ def _with_core_types(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
                 checks.append(pl.when(pl.lit(values).is_null()).then(complaint))
     limits = {name: limit for name, limit in (LIMITS | dict.fromkeys(COUNTS, 1e18)).items() if name in held}
     for name, limit in limits.items():
-        if (outside := rows[name].is_between(0, limit).not_()).any():
+        if (outside := rows[name].is_finite() & ~rows[name].is_between(0, limit)).any():
             checks.append(pl.when(outside).then(fault_text(name, pl.col(name), "is out of range")))
     for name in {"src_port", "dst_port"} & held:
         if "src" in held and rows[name].has_nulls() and rows[name].count():
             checks.append(pl.when(pl.col(name).is_null()).then(pl.lit(f"its {name} cannot be read")))
-    typed = (pl.col(name).cast(CORE_SCHEMA[name], strict=False) for name in limits)
+    typed = (pl.when(pl.col(name).is_finite()).then(name).cast(CORE_SCHEMA[name], strict=False) for name in limits)
     rows = rows.with_columns(pl.coalesce(checks), *parsed, *typed)
     if "end" in held:
         rows = rows.with_columns(duration=(pl.col("end") - pl.col("start")).clip(0) / 1e9).drop("end")

@@ -26,6 +26,13 @@ def parse_times(text: pl.Series, day_first: bool, file_name: str) -> pl.Series:
     return times.fill_null(text.replace_strict(distinct, _parse(distinct, dates), default=None, return_dtype=pl.Int64))
 
 
+def lacks_am_or_pm(text: pl.Series, times: pl.Series) -> bool:
+    """Whether these could be the times of CICFlowMeter's first versions."""
+    if not text.drop_nulls().head(1).str.contains(r"^\d\d?/.*\d$").any():
+        return False
+    return times.cast(pl.Datetime("ns")).dt.hour().is_between(1, 12).all()
+
+
 def _from_epoch(text: pl.Series) -> pl.Series:
     """Seconds, or by their size milli-, micro- or nanoseconds."""
     number = pl.first().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

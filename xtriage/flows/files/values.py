@@ -29,6 +29,8 @@ def fault_text(heading: str, cell: pl.Expr, complaint: str) -> pl.Expr:
 
 def parse_numbers(rows: pl.DataFrame, columns: Mapping[str, tuple[str, pl.DataType]]) -> pl.DataFrame:
     """Turn the text of `columns` (name: heading and type) into numbers, and add FAULT for a cell that is none."""
+    if not columns:
+        return rows.with_columns(pl.lit(None, pl.String).alias(FAULT))
     plain = rows.select(pl.col(name).cast(kind, strict=False) for name, (_, kind) in columns.items())
     odd = [name for name in columns if plain[name].null_count() > rows[name].null_count()]
     decimal_mark = _decimal_mark(rows, list(columns)) if odd else None

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from types import ModuleType
 
 import numpy as np
+import polars as pl
 
 from xtriage.flows.features import cic, unsw
 from xtriage.flows.meter import Metered
@@ -33,6 +34,8 @@ class Statistics:
         columns: dict[str, np.ndarray] = {}
         while self._tallies:
             columns |= self._tallies.pop().columns(order, initiator)
+        if "last_time" in columns:
+            columns["ending_rank"] = pl.Series(columns.pop("last_time")).rank("ordinal").to_numpy() - 1
         return columns
 
 

@@ -16,6 +16,7 @@ NO_SYN, SYN_SEEN, ANSWERED, CONNECTED = range(4)
 
 FLOW = np.dtype(
     [
+        ("last_time", "i8"),
         ("_step_time", "i8"),
         ("syn_to_answer", "i8"),  # microseconds
         ("answer_to_ack", "i8"),
@@ -56,12 +57,13 @@ def count_packets(
         position = np.int64(flow_of[index])
         if position < 0:
             continue
-        packet, side = packets[index], sides[2 * position + side_of[index]]
+        packet, flow, side = packets[index], flows[position], sides[2 * position + side_of[index]]
         time = packet["time"] // 1000
         count_gap(side, time)
         side["ttl"] = packet["ttl"]
+        if time > flow["last_time"]:
+            flow["last_time"] = time
         if packet["protocol"] == TCP and packet["fragment"] != LATER_FRAGMENT:
-            flow = flows[position]
             if flow["_step"] != CONNECTED:
                 _time_handshake(flow, packet["flags"], side_of[index], time)
             if _follow_sequence(side, packet) and packet["payload"]:

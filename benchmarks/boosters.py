@@ -38,12 +38,9 @@ def fitted(trees: int, depth: int) -> tuple[xgboost.Booster, Model]:
     return booster, Model(card, from_xgboost(booster))
 
 
-def timed(work: Callable[[np.ndarray], Any], matrix: np.ndarray, runs: int = 1) -> tuple[float, Any]:
-    """The fastest run's seconds, and the result, after a run on a few rows has loaded what is needed."""
+def timed(work: Callable[[np.ndarray], Any], matrix: np.ndarray) -> tuple[float, Any]:
+    """The seconds and the result, after a run on a few rows has loaded what is needed."""
     work(matrix[:200])
-    seconds = []
-    for _ in range(runs):
-        began = time.perf_counter()
-        result = work(matrix)
-        seconds.append(time.perf_counter() - began)
-    return min(seconds), result
+    began = time.perf_counter()
+    result = work(matrix)
+    return time.perf_counter() - began, result

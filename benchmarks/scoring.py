@@ -16,8 +16,8 @@ def compare(rows: int) -> Iterator[tuple[str, ...]]:
     matrix = flows(rows, 1)[0]
     for trees, depth in SHAPES:
         booster, model = fitted(trees, depth)
-        ours, our_scores = timed(model.probability, matrix, 3)
-        theirs, their_scores = timed(booster.inplace_predict, matrix, 2)
+        ours, our_scores = timed(model.probability, matrix)
+        theirs, their_scores = timed(booster.inplace_predict, matrix)
         difference = np.abs(our_scores - their_scores).max()
         yield (
             f"{trees} trees of depth {depth}",

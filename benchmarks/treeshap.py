@@ -1,7 +1,7 @@
-"""Exact path-dependent TreeSHAP: xtriage against xgboost's pred_contribs, shap and woodelf-explainer, on the same cores.
+"""Exact path-dependent TreeSHAP: xtriage against xgboost, shap and woodelf-explainer, on the same cores.
 
 xgboost and shap take time in proportion to the rows, so they run on fewer (--peer-rows) and their time is scaled up.
-woodelf-explainer shares work between rows, so it gets them all. It runs in XTRIAGE_PEER_PYTHON, if it is installed there.
+woodelf-explainer shares work between rows, so it gets them all. It runs in XTRIAGE_PEER_PYTHON, if installed there.
 """
 
 from __future__ import annotations

@@ -75,7 +75,7 @@ def _classes(labels: pl.Series, multiclass: bool) -> tuple[list[str], np.ndarray
     if not names or not (labels == NORMAL).any():
         only = "attacks" if names else "normal"
         raise InputError(
-            f"the split leaves one class only ({only}) to train on; choose another --split, or --holdout 0"
+            f"a split or fold leaves one class only ({only}) to train on; change --split or --folds"
         )
     if not multiclass:
         return [ATTACK], (labels != NORMAL).cast(pl.Int64).to_numpy()

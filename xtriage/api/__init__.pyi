@@ -5,3 +5,5 @@ from .fitting import train as train
 from .listing_models import models as models
 from .scanning import scan as scan
 from .listing_flows import flow_rows as flow_rows
+from .surveying import survey as survey
+from .auditing import audit as audit

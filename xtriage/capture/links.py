@@ -32,6 +32,8 @@ def first_layer(link_type: int) -> int:
 @subkernel
 def step(layer: int, data: np.ndarray, at: int, end: int) -> tuple[int, int]:
     """Step over any header but Ethernet's and IP's."""
+    if layer < 0:
+        return layer, at
     if at + 4 > end:
         return -MALFORMED if layer >= ANY_IP else -NOT_IP, at
     if layer == 0x8100 or layer == 0x88A8 or layer == 0x9100:  # VLAN tags

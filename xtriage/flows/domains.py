@@ -7,6 +7,7 @@ from functools import cache
 import polars as pl
 from publicsuffixlist import PublicSuffixList
 
+LABELS_ASKED = 5
 RE_LOCAL = r"^[^.]*$|\.(arpa|local|lan|home|localdomain|internal|corp|domain|intranet)$"
 """Names that never leave a site, and so say nothing by failing."""
 
@@ -19,8 +20,8 @@ def _suffixes() -> PublicSuffixList:
 def registered_domains(names: pl.Series) -> pl.Series:
     """example.co.uk for www.example.co.uk. A name with nothing below a public suffix is its own domain."""
     # The list is asked once for each parent, as a tunnel has a million names below one.
-    parents = names.str.extract(r"^[^.]*\.(?:.*\.)??((?:[^.]*\.){0,3}[^.]*)$")
-    distinct = parents.drop_nulls().unique()
+    parents = names.str.split(".").list.slice(1).list.tail(LABELS_ASKED).list.join(".")
+    distinct = parents.unique()
     if distinct.is_empty():
         return names.alias("domain")
     domains = pl.Series(list(map(_suffixes().privatesuffix, distinct)), dtype=pl.String)

@@ -22,6 +22,7 @@ OTHER_IDLE = 120 * SECOND
 PAUSE = SECOND * 2 // 5
 """Data after a silence this long starts a new beat."""
 MAX_STEPS_BACK = 16
+NEAR_SEQ = 1 << 25
 
 UNSEEN, OTHER_APP, TLS, HTTP, SSH = range(5)
 HTTP_STARTS = np.array([int.from_bytes(start) for start in (b"GET ", b"POST", b"HEAD", b"PUT ", b"OPTI", b"HTTP")])
@@ -40,6 +41,7 @@ FLOW = np.dtype(
         ("last_beat", "i8"),
         ("packets", "u4", 2),
         ("data_packets", "u4", 2),
+        ("seq", "u4", 2),  # the latest
         ("previous", "i4"),  # the flow before this one with the same addresses and ports, or -1
         ("initial_seq", "u4"),
         ("turns", "u4"),  # times that the side sending data changed
@@ -201,7 +203,12 @@ def _continues(flow: np.void, packet: np.void) -> bool:
     if packet["time"] - flow["last"] > (TCP_IDLE if flow["protocol"] == TCP and not closed else OTHER_IDLE):
         return False
     if not packet["flags"] & SYN:
-        return True
+        if not closed or packet["flags"] & RST:
+            return True
+        # Far from the closed connection's sequence numbers, it belongs to a new one whose SYN has not been seen.
+        side = _side(flow, packet)
+        distance = np.int64(packet["seq"]) - flow["seq"][side] + NEAR_SEQ & 0xFFFFFFFF
+        return distance < 2 * NEAR_SEQ or not flags[side] & (SYN | FIN)
     has_ended = either & (FIN | RST) and packet["time"] >= flow["last"]
     if packet["flags"] & ACK:
         # An answer may also acknowledge data that came with the SYN, so only an ended flow is left for its number.
@@ -247,6 +254,8 @@ def _add(flow: np.void, packet: np.void, side: int, data: np.ndarray) -> None:
     flow["payload"][side] += packet["payload"]
     flow["flags"][side] |= flags
     flow["mac"][side] = packet["src_mac"]
+    if not flags & RST:
+        flow["seq"][side] = packet["seq"]
     if flags & SYN and flow["opener"] < 0:
         flow["opener"] = 1 - side if flags & ACK else side
         flow["initial_seq"] = _initial_seq(packet)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from xtriage.capture.packet import ACK, RST, SECOND, SKIP_REASONS, TCP, Batch
-from xtriage.flows.addresses import address_texts
+from xtriage.flows.addresses import address_texts, is_group_address
 from xtriage.flows.direction import sent_by_responder
 from xtriage.flows.grouping import number_pairs
 from xtriage.flows.messages import Messages, flow_names
@@ -49,7 +49,7 @@ def meter_batches(
     skipped = {reason: int(meter.frames[code]) for code, reason in SKIP_REASONS.items() if meter.frames[code]}
     intake = Intake(int(meter.frames.sum()), skipped, [] if problems is None else problems)
 
-    order = np.argsort(meter.flows["first"], kind="stable")
+    order = numbering(meter.flows)
     columns = _columns(meter.flows, order)
     del meter
     initiator = columns.pop("initiator")
@@ -73,6 +73,11 @@ def meter_batches(
     return FlowTable(frame, address_texts(*(half.to_numpy() for half in halves)), "capture", intake, details)
 
 
+def numbering(flows: np.ndarray) -> np.ndarray:
+    """The metered flows in order of their numbers: by first packet's time, and as read among equals."""
+    return np.argsort(flows["first"], kind="stable")
+
+
 def _columns(flows: np.ndarray, order: np.ndarray) -> dict[str, np.ndarray]:
     """Records to columns, a block at a time, so that each record is fetched from memory once."""
     records = flows.view(f"V{FLOW.itemsize}")
@@ -91,7 +96,7 @@ def _columns(flows: np.ndarray, order: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _oriented(flows: np.ndarray) -> dict[str, np.ndarray]:
-    initiator = _initiator(flows)
+    initiator = initiator_sides(flows)
 
     def turned(field: str) -> tuple[np.ndarray, np.ndarray]:
         first, second = flows[field][:, 0], flows[field][:, 1]
@@ -108,7 +113,7 @@ def _oriented(flows: np.ndarray) -> dict[str, np.ndarray]:
     return columns | {field: flows[field] for field in COUNTERS}
 
 
-def _initiator(flows: np.ndarray) -> np.ndarray:
+def initiator_sides(flows: np.ndarray) -> np.ndarray:
     """True where it is side 1."""
     first = flows["first_side"] > 0
     ports, flags = flows["port"], flows["flags"]
@@ -118,4 +123,5 @@ def _initiator(flows: np.ndarray) -> np.ndarray:
     # A bare ACK that only a reset answers is a probe, even from a service's port.
     is_probe = (flows["protocol"] == TCP) & (flows["first_flags"] == ACK) & (flows["beats"] == 0)
     is_probe &= np.where(first, flags[:, 0], flags[:, 1]) == RST
+    was_reply &= ~is_group_address(flows["high"][:, 1], flows["low"][:, 1]) | answered  # an announcement
     return np.where(flows["opener"] >= 0, flows["opener"] == 1, first ^ (was_reply & ~is_probe))

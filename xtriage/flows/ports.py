@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+DNS_PORT = 53
 LOGIN_SERVICES = {
     21: "FTP", 22: "SSH", 23: "Telnet", 25: "SMTP", 88: "Kerberos", 110: "POP3", 139: "SMB", 143: "IMAP", 389: "LDAP",
     445: "SMB", 465: "SMTP", 513: "rlogin", 554: "RTSP", 587: "SMTP", 636: "LDAP", 993: "IMAP", 995: "POP3",

@@ -29,5 +29,7 @@ def write_rows(batches: Iterable[pl.DataFrame], form: str, stream: IO[bytes] | N
         if form == "jsonl":
             rows.write_ndjson(stream)
         else:
-            inert = rows.with_columns(pl.col(pl.String).str.replace(RE_FORMULA, "'$1"))
+            texts = rows.select(pl.col(pl.String))
+            risky = [column.name for column in texts if column.str.contains(RE_FORMULA).any()]
+            inert = rows.with_columns(pl.col(risky).str.replace(RE_FORMULA, "'$1"))
             inert.write_csv(stream, include_header=position == 0)

@@ -9,7 +9,8 @@ import polars as pl
 
 from xtriage.capture.packet import SECOND, UDP
 from xtriage.flows.grouping import Groups, number_pairs, pair_ids, text_ids
-from xtriage.triage.traffic import DNS_PORT, Traffic
+from xtriage.flows.ports import DNS_PORT
+from xtriage.triage.traffic import Traffic
 
 FAMILIES = ("scan", "flood", "slow-dos", "brute-force", "web-attack", "c2", "tunnel")
 MANY_HOSTS = 8
@@ -60,6 +61,8 @@ def _key(family: str, traffic: Traffic, rows: np.ndarray) -> tuple[np.ndarray, n
         case "brute-force" | "web-attack":
             is_distributed = _partners(pair_ids(server, port), client) > MANY_HOSTS
             return np.where(is_distributed, server, client), port * 2 + is_distributed
+        case "anomaly":
+            return np.where(_partners(client, server) >= _partners(server, client), client, server), nothing
         case "c2" | "tunnel":
             return _channel(traffic, rows)
     return server, port if family == "slow-dos" else nothing

@@ -22,6 +22,8 @@ class Scored:
     """It holds each of the model's features that the input can give, so any of its rows can be scored alone."""
     model: Model
     verdicts: Verdicts
+    unscored: int = 0
+    """Packets of its flows that a packet-level model did not see."""
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         return self.model.matrix(replace(self.table, frame=self.table.frame[rows]))

@@ -10,10 +10,10 @@ import polars as pl
 
 from xtriage.capture.packet import UDP
 from xtriage.flows.context.dns import NO_SUCH_NAME
-from xtriage.flows.ports import LOGIN_SERVICES
+from xtriage.flows.ports import DNS_PORT, LOGIN_SERVICES
 from xtriage.triage import outcomes
 from xtriage.triage.attacks import MANY_HOSTS, Attack, commonest
-from xtriage.triage.traffic import DNS_PORT, Traffic
+from xtriage.triage.traffic import Traffic
 from xtriage.triage.wording import endpoint, hosts_text
 
 MOST_LISTED = 50_000

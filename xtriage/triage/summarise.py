@@ -63,7 +63,7 @@ def _coverage(scored: Scored, has_hosts: bool) -> Coverage:
     intake, is_capture = scored.table.intake, scored.table.kind == "capture"
     unreadable = is_capture and intake.skipped.keys() - {SKIP_REASONS[NOT_IP]}
     return Coverage(
-        scored=1 - sum(intake.skipped.values()) / intake.records,
+        scored=1 - (sum(intake.skipped.values()) + scored.unscored) / intake.records,
         cut_off=any("cut off" in problem for problem in intake.problems),
         one_sided=has_hosts and scored.traffic.is_one_sided,
         complete=not (intake.problems or unreadable),

@@ -11,9 +11,8 @@ from xtriage.capture.packet import ICMP, ICMP6, SECOND, SYN, TCP
 from xtriage.flows.context.view import client_first, payload_of
 from xtriage.flows.domains import registered_domains
 from xtriage.flows.grouping import Groups
+from xtriage.flows.ports import DNS_PORT
 from xtriage.flows.table import CORE_SCHEMA, FlowTable
-
-DNS_PORT = 53
 
 
 class Traffic:

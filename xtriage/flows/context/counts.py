@@ -7,7 +7,7 @@ import numpy as np
 from xtriage.capture.packet import IPV4_HIGH, SECOND, SYN
 from xtriage.flows.context.view import DAY, HOUR, MINUTE, View
 from xtriage.flows.grouping import Groups, pair_ids, ratio
-from xtriage.flows.ports import LOGIN_SERVICES, PORT_RANKS, SERVICE, WEB_PORTS
+from xtriage.flows.ports import DNS_PORT, LOGIN_SERVICES, PORT_RANKS, SERVICE, WEB_PORTS
 
 Columns = dict[str, np.ndarray]
 
@@ -15,6 +15,7 @@ HELD_SECONDS = 5
 HELD_BYTES = 3000
 """A connection is held if it stays open while its client sends next to nothing."""
 IS_LOGIN_PORT, IS_WEB_PORT = (np.isin(np.arange(1 << 16), list(ports)) for ports in (LOGIN_SERVICES, WEB_PORTS))
+IS_ODD_PORT = (PORT_RANKS != SERVICE) & (np.arange(1 << 16) > 0)
 
 
 def of_flow(view: View) -> Columns:
@@ -23,7 +24,8 @@ def of_flow(view: View) -> Columns:
         "to_group": view.to_group,
         "login_port": IS_LOGIN_PORT[view.port],
         "web_port": IS_WEB_PORT[view.port],
-        "odd_port": (PORT_RANKS[view.port] != SERVICE) & (view.port > 0),
+        "dns_port": view.port == DNS_PORT,
+        "odd_port": IS_ODD_PORT[view.port],
     }
 
 
@@ -96,7 +98,10 @@ def of_source(view: View) -> Columns:
     """One client, to any server."""
     sources = Groups(view.client, view.time)
     server = view.server.astype(np.int32)
-    columns = {"source_replies_second": sources.distinct(SECOND, server, view.unasked)}
+    columns = {
+        "source_replies_second": sources.distinct(SECOND, server, view.unasked) * view.unasked,
+        "source_odd_peers": sources.distinct(HOUR, server, IS_ODD_PORT[view.port] & ~view.to_group),
+    }
     if "src_flags" in view.frame and "dst_flags" in view.frame:
         columns["no_handshake"] = ratio(view.is_tcp & ~view.has_flags(SYN), view.is_tcp)
     return columns

@@ -10,8 +10,8 @@ from xtriage.flows.domains import RE_LOCAL, registered_domains
 from xtriage.flows.grouping import Groups, pair_ids, ratio, text_ids
 
 NO_SUCH_NAME = 3
-DATA_TYPES = (5, 10, 15, 16, 25, 33, 65399)
-"""CNAME, NULL, MX, TXT, KEY, SRV and a private type: records that can carry a tunnel's data back."""
+DATA_TYPES = (5, 10, 15, 16, 25, 65399)
+"""CNAME, NULL, MX, TXT, KEY and a private type: records that can carry a tunnel's data back."""
 RE_UNSPEAKABLE = "[bcdfghjklmnpqrstvwxz]{4}|[0-9][a-z]+[0-9]|q[^u]|[jvxz][bcdfghjklmnpqstvwxz]|[bcdfgkmpqvw][jqxz]"
 
 name, domain = pl.col("name"), pl.col("domain")
@@ -38,11 +38,14 @@ def of_lookups(view: View) -> dict[str, np.ndarray]:
     domains, clients = Groups(pair_ids(client, domain_ids), time), Groups(client, time)
     is_missing = (lookups["result"] == NO_SUCH_NAME).fill_null(False).to_numpy()
     asked = domains.total(HOUR, counted)
+    is_data = lookups["type"].is_in(DATA_TYPES).to_numpy() & counted
+    data_lookups = domains.total(HOUR, is_data)
     columns = {
+        "domain_data_lookups": data_lookups,
         "domain_names_hour": domains.distinct(HOUR, name_ids, about["below"] > 0),
         "domain_long_names_hour": domains.distinct(HOUR, name_ids, about["below"] >= 25),
         "domain_name_length": ratio(domains.total(HOUR, about["below"] * counted), asked),
-        "domain_data_types": ratio(domains.total(HOUR, lookups["type"].is_in(DATA_TYPES).to_numpy() & counted), asked),
+        "domain_data_types": ratio(data_lookups, asked),
         "domain_odd_names": ratio(domains.total(HOUR, about["odd_below"] & counted), asked),
         "domain_clients": Groups(domain_ids, time).distinct(DAY, client),
         "domain_missing": ratio(

@@ -12,7 +12,7 @@ NEIGHBOURS = 12
 """Connections on each side. Counting them, not seconds, shows a beacon of any period."""
 PAUSE_SECONDS = 0.4
 """Connections closer together than this are one visit."""
-LIKE_SIZE = 0.1
+LIKE_SIZE, COMPARED_SIZES = 0.1, 3
 
 
 def across_flows(view: View) -> dict[str, np.ndarray]:
@@ -26,8 +26,12 @@ def across_flows(view: View) -> dict[str, np.ndarray]:
     compared = is_visit & (earlier >= PAUSE_SECONDS)
     likeness = np.divide(np.minimum(gap, earlier), np.maximum(gap, earlier), out=np.zeros_like(gap), where=compared)
 
-    def is_like(sizes: np.ndarray) -> np.ndarray:
-        return np.abs(sizes - sizes[before]) <= LIKE_SIZE * sizes
+    # Tools that run in parallel, or take turns at two requests, repeat a size only every second or third time.
+    is_like, other = np.zeros(len(before), bool), before
+    for _ in range(COMPARED_SIZES):
+        sent, received = (np.abs(sizes - sizes[other]) <= LIKE_SIZE * sizes for sizes in (view.sent, view.received))
+        is_like |= (other >= 0) & sent & received
+        other = np.where(other >= 0, before[other], -1)
 
     def around(weights: np.ndarray) -> np.ndarray:
         return services.among_neighbours(NEIGHBOURS, weights)
@@ -35,8 +39,8 @@ def across_flows(view: View) -> dict[str, np.ndarray]:
     visits, comparisons = around(is_visit), around(compared)
     log_gaps = np.log(gap, out=np.zeros_like(gap), where=is_visit)
     return {
-        "service_visits": visits + 1,
+        "service_visits": np.minimum(visits + 1, 2 * NEIGHBOURS + 1),
         "service_gap": np.exp(ratio(around(log_gaps), visits)),
         "service_steadiness": ratio(around(likeness), np.where(comparisons >= 2, comparisons, 0)),
-        "service_like_sizes": ratio(around(follows & is_like(view.sent) & is_like(view.received)), around(follows)),
+        "service_like_sizes": ratio(around(is_like), around(follows)),
     }

@@ -38,7 +38,9 @@ def of_requests(view: View) -> dict[str, np.ndarray]:
     errors = services.total(HOUR, status >= 400)
     columns = {
         "web_requests_minute": np.maximum(services.total(MINUTE, is_request), services.total(MINUTE, ~is_request)),
+        "web_requests_hour": np.maximum(hourly, services.total(HOUR, ~is_request)),
         "web_paths": if_seen(services.distinct(HOUR, text_ids(path)[0], is_request)),
+        "web_targets": if_seen(services.distinct(HOUR, text_ids(target)[0], is_request)),
         "web_injections": if_seen(services.total(HOUR, target.str.contains(RE_INJECTION).to_numpy())),
         "web_injection_share": share_of_requests(target.str.contains(RE_INJECTION)),
         "web_asset_share": share_of_requests(path.str.contains(RE_ASSET)),

@@ -38,6 +38,7 @@ FEATURES = [
         "port",
         ("login_port", "flag", "login port", "the port is a login service's|the port is no login service's"),
         ("web_port", "flag", "web port", "the port is a web server's|the port is no web server's"),
+        ("dns_port", "flag", "DNS port", "the port is DNS's|the port is not DNS's"),
         ("odd_port", "flag", "unusual port", "the port is no well-known service's|the port is a well-known one"),
         ("to_group", "flag", "broadcast", "sent to a broadcast or multicast address|sent to a single host"),
     ),
@@ -115,6 +116,7 @@ FEATURES = [
     *_group(
         "rarity",
         ("listener_clients", "count", "service users", "hosts that use this service: {}"),
+        ("source_odd_peers", "count", "odd-port peers", "hosts that it reaches on unusual ports in an hour: {}"),
         ("resolved", "flag", "named by DNS", "DNS gave the server's address|no DNS answer gave the server's address"),
         ("domain_clients", "count", "domain users", "hosts that ask for this domain: {}"),
     ),
@@ -124,6 +126,7 @@ FEATURES = [
         ("domain_long_names_hour", "count", "long subdomains", "different long names asked below one domain: {}"),
         ("domain_name_length", "characters", "name length", "the names below the domain average {}"),
         ("domain_data_types", "share", "data records", "{} of the look-ups ask for TXT, NULL or like records"),
+        ("domain_data_lookups", "count", "data look-ups", "look-ups of TXT, NULL or like records for one domain: {}"),
         ("domain_odd_names", "share", "encoded names", "{} of the names below the domain look encoded"),
     ),
     *_group(
@@ -136,7 +139,9 @@ FEATURES = [
     *_group(
         "web requests",
         ("web_requests_minute", "count", "requests/min", "web requests in a minute: {}"),
+        ("web_requests_hour", "count", "requests/h", "web requests in an hour: {}"),
         ("web_paths", "count", "paths", "different paths requested: {}"),
+        ("web_targets", "count", "addresses", "different addresses requested: {}"),
         ("web_injections", "count", "injections", "requests with quotes, markup or SQL in the address: {}"),
         ("web_injection_share", "share", "injection share", "{} of the requests have quotes, markup or SQL in the address"),
         ("web_asset_share", "share", "page assets", "{} of the requests are for images, scripts or media"),

@@ -3,7 +3,8 @@
 python benchmarks/tables.py [--rows N]
 
 The rows are drawn from CICIDS2017 in the folder named by XTRIAGE_DATA, each slowed or hurried so that none repeats.
-The peer's boosters are trained here: one like the bundled `cic-xgb`, and a binary one with xgboost's defaults.
+The peer's boosters are trained here: one like the bundled `cic-xgb`, and one like the binary model that
+`xtriage train` makes by default.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ PEER = (
 )
 BOOSTERS = {
     "15 classes, 60 rounds": ({"objective": "multi:softprob", "num_class": 15, "colsample_bytree": 0.5}, 60),
-    "binary, 100 trees": ({"objective": "binary:logistic"}, 100),
+    "binary, 150 trees": ({"objective": "binary:logistic", "eta": 0.2}, 150),
 }
 
 
@@ -59,15 +60,18 @@ def main() -> None:
     if not table.exists():
         write_table(real, rows, table)
     measure(f"{XTRIAGE} scan {source} 2>/dev/null")  # compiles what a first run compiles
-    ours = measure(f"{XTRIAGE} scan {table}")
+    binary = SCRATCH / "cicids2017.xtm"
+    if not binary.exists():
+        measure(f"{XTRIAGE} train {source} -o {binary} 2>/dev/null")
     results = []
-    for number, (title, (settings, rounds)) in enumerate(BOOSTERS.items()):
-        booster = SCRATCH / f"cicids2017-{number}.ubj"
+    for model, (title, (settings, rounds)) in zip(("cic-xgb", binary), BOOSTERS.items(), strict=True):
+        booster = SCRATCH / f"cicids2017-{rounds}.ubj"
         if not booster.exists():
             write_booster(real, settings, rounds, booster)
+        ours = measure(f"{XTRIAGE} scan {table} --model {model} 2>/dev/null")
         peer = measure(f'{sys.executable} -c "{PEER}" {table} {booster}')
-        results.append((f"{rows:,}", ours, title, peer, f"{peer.seconds / ours.seconds:.1f}x"))
-    print_table(("Rows", "xtriage scan", "Peer's model", "pandas and xgboost", "Ratio"), results)
+        results.append((f"{rows:,}", title, ours, peer, f"{peer.seconds / ours.seconds:.1f}x"))
+    print_table(("Rows", "Model", "xtriage scan", "pandas and xgboost", "Ratio"), results)
 
 
 if __name__ == "__main__":

@@ -163,8 +163,9 @@ def test_a_pipe_can_be_outlined_and_then_read(monkeypatch, form):
         ("x" * 100_000, "first line is longer than 64 kB"),
         (CLEAN + "x" * (2 << 20) + "\n", "longer than the limit of 1 MB"),
         (CLEAN + "x" * (20 << 20), "longer than the limit of 1 MB"),
+        (CLEAN + "x\n" * 300_000, "over 100,000 lines close together are not rows; line 5"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_refusals_name_the_cause(read, content, message):
     with pytest.raises(InputError, match=message):

@@ -19,6 +19,8 @@ from xtriage.flows.files.values import FAULT, parse_numbers
 from xtriage.kernels import CORES
 
 LINE = "_line"
+MOST_BLOCK_LINES = 250_000
+MOST_MISSHAPEN_LINES = 100_000
 TRAILER_FIELDS = 6
 RE_TOTALS = re.compile(rb'"?(grand )?(totals?|sum|average):?"?[,;\t|]', re.IGNORECASE)
 ANY_OBJECT: msgspec.json.Decoder[Any] = msgspec.json.Decoder(msgspec.defstruct("AnyObject", ()))
@@ -51,8 +53,10 @@ def _numbered(layout: Layout, problems: list[str]) -> Iterator[tuple[bytes, np.n
     first_line = 1
     for block in lines.blocks(layout, problems):
         ends = lines.line_ends(layout, block)
-        yield block, ends, first_line
-        first_line += len(ends)
+        for first in range(0, max(len(ends), 1), MOST_BLOCK_LINES):  # very short lines would swell the arrays
+            part, start = ends[first : first + MOST_BLOCK_LINES], ends[first - 1] + 1 if first else 0
+            yield block[start : part[-1] + 1 if len(part) else 0], part - start, first_line
+            first_line += len(part)
 
 
 def _finished(rows: pl.DataFrame, columns: Mapping[str, Column], line_numbers: np.ndarray) -> pl.DataFrame:
@@ -64,9 +68,12 @@ def _finished(rows: pl.DataFrame, columns: Mapping[str, Column], line_numbers: n
     return rows.select(*columns, LINE, FAULT)
 
 
-def _with_faults(rows: pl.DataFrame, line_numbers: np.ndarray, faults: pl.Series) -> pl.DataFrame:
+def _with_faults(layout: Layout, rows: pl.DataFrame, line_numbers: np.ndarray, faults: pl.Series) -> pl.DataFrame:
     if not len(faults):
         return rows
+    if len(faults) > MOST_MISSHAPEN_LINES:
+        cause = f"over {MOST_MISSHAPEN_LINES:,} lines close together are not rows; line {line_numbers[0]}: {faults[0]}"
+        raise not_a_table(layout.source, cause)
     bad = pl.DataFrame([pl.Series(LINE, line_numbers, pl.UInt32), faults.alias(FAULT)])
     return pl.concat([rows, bad], how="diagonal").sort(LINE)
 
@@ -92,7 +99,7 @@ def _delimited_rows(
     miscounted = pl.format(f"it has {{}} fields, not {named}", "count")
     fault = pl.when(pl.col("count") == lines.OPEN_QUOTE).then(pl.lit("a quote is out of place")).otherwise(miscounted)
     finished = _finished(rows, columns, numbers[sound])
-    return _with_faults(finished, numbers[is_row & ~sound], counts.select(fault).to_series())
+    return _with_faults(layout, finished, numbers[is_row & ~sound], counts.select(fault).to_series())
 
 
 def _furniture(layout: Layout, block: bytes, ends: np.ndarray, filled: np.ndarray) -> np.ndarray:
@@ -167,7 +174,7 @@ def _json_rows(
         for name, (top, *inner) in paths.items()
     )
     faults = pl.Series(["it is not a JSON object"] * len(bad), dtype=pl.String)
-    return _with_faults(_finished(rows, columns, np.array(good)), np.array(bad), faults)
+    return _with_faults(layout, _finished(rows, columns, np.array(good)), np.array(bad), faults)
 
 
 def _is_object(text: str) -> bool:

@@ -75,7 +75,7 @@ def unknown_table(layout: Layout) -> InputError:
 
     def likeness(dialect: Dialect) -> tuple[int, int]:
         known = sum(dialect.column_for(heading) is not None for heading in layout.headings)
-        return known, -len(dialect.lacks(layout.headings))
+        return known, -len(dialect.lacks(layout.headings)) if known else dialect is native.XTRIAGE
 
     if layout.dialect is monitors.ZEEK_OTHER:
         return not_a_table(layout.source, "of Zeek's logs, the flows are in conn.log")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import mmap
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,7 +15,7 @@ from xtriage.flows.files.layout import Layout
 from xtriage.kernels import unchecked_kernel
 from xtriage.progress import task
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 16 << 20
 MOST_LINE_BYTES = 1 << 20
 NEWLINE, QUOTE, SPACE = b'\n" '
 OPEN_QUOTE = -1
@@ -26,14 +27,14 @@ def blocks(layout: Layout, problems: list[str]) -> Iterator[bytes]:
     with source.open() as stored, task(f"Reading {source.name}", source.size) as progress:
         as_stored = layout.encoding.startswith("utf-8") and b"\n" in source.head
         stream = stored if as_stored else _Recoded(stored, layout.encoding)
-        buffer = memoryview(bytearray(BLOCK_BYTES + MOST_LINE_BYTES + 1))
+        buffer = memoryview(mapped := mmap.mmap(-1, BLOCK_BYTES + MOST_LINE_BYTES + 1))  # no cost until touched
         kept, first = 0, True
         while True:
             count, cut = fill(stream, buffer[kept : kept + BLOCK_BYTES])
             progress.done = source.position()
             start = 3 if first and buffer[:3] == b"\xef\xbb\xbf" else 0
             filled, first = kept + count, False
-            end = buffer.obj.rfind(NEWLINE, 0, filled) + 1  # type: ignore[attr-defined]
+            end = mapped.rfind(b"\n", 0, filled) + 1
             kept = filled - end
             if kept > MOST_LINE_BYTES:
                 raise line_too_long(layout)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from eli5.sklearn import PermutationImportance
@@ -9,7 +11,7 @@ from xtriage.explain.distribution import training_distribution
 from xtriage.explain.lime import lime_weights
 from xtriage.explain.overview import Overview
 from xtriage.model.store import load_model, save_model
-from xtriage.training.summaries import attach_summaries
+from xtriage.training.summaries import attach_summaries, refresh_summaries
 
 
 def test_permutation_importance_is_eli5s():
@@ -70,3 +72,17 @@ def test_the_same_seed_gives_the_same_summaries():
     model, matrix, labels = summarised()
     again = attach_summaries(model, matrix, labels > 0, seed=0)
     assert all(array.tobytes() == again.arrays[name].tobytes() for name, array in model.arrays.items())
+
+
+def test_a_changed_detector_is_explained_without_the_training_rows():
+    model, matrix, _ = summarised()
+    changed = replace(model, detector=model_of(boosted(matrix, matrix[:, 7] > 0)).detector)
+    refreshed, retrained = (
+        refresh_summaries(changed, matrix[:300], 0),
+        attach_summaries(changed, matrix, matrix[:, 7] > 0, 0),
+    )
+    assert Overview.of(refreshed).ranking[0] == 7
+    assert lime_weights(refreshed, matrix).weights.mean(axis=0) == pytest.approx(
+        lime_weights(retrained, matrix).weights.mean(axis=0), abs=0.02
+    )
+    assert np.array_equal(training_distribution(refreshed).shares, training_distribution(model).shares)

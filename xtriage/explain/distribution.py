@@ -41,6 +41,12 @@ class Distribution(Stored):
     def benign_missing(self) -> np.ndarray:
         return self.benign_shares[self.cells.starts[1:] - 1]
 
+    def is_whole(self, feature: int) -> bool:
+        """Whether the feature was always a whole number, as far as its quantiles and cuts show."""
+        cuts, seen = self.cells.cuts(feature), self.quantiles[feature]
+        # A quartile that falls between two whole numbers is no value of the feature.
+        return bool((seen == np.floor(seen)).all() and (cuts * 4 == np.floor(cuts * 4)).all())
+
     def check(self, model: Model) -> None:
         features = len(model.card.features)
         self.cells.check(features)

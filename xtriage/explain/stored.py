@@ -21,6 +21,10 @@ class Stored(ABC):
         """Raise ValueError unless every shape and index suits the model."""
 
     @classmethod
+    def is_in(cls, model: Model) -> bool:
+        return any(name.startswith(f"{cls.FOLDER}/") for name in model.arrays)
+
+    @classmethod
     def of(cls, model: Model) -> Self:
         try:
             stored = cls(**{field.name: model.arrays[f"{cls.FOLDER}/{field.name}"] for field in fields(cls)})

@@ -15,6 +15,7 @@ from xtriage.training.neighbourhood import draw_neighbourhood
 from xtriage.training.surveying import survey
 
 MOST_ROWS = 100_000
+MADE_UP_ROWS = 10_000
 CUT_LEVELS = np.linspace(0, 1, 21)[1:-1]
 
 
@@ -34,6 +35,23 @@ def attach_summaries(
         distribution = _distribution(matrix, ~is_attack.astype(bool), neighbourhood.cells)
         model = replace(model, arrays=model.arrays | neighbourhood.arrays() | distribution.arrays())
         model.arrays |= survey(model, matrix, is_attack, seed).overview.arrays()
+    return model
+
+
+def refresh_summaries(model: Model, matrix: np.ndarray, seed: int) -> Model:
+    """For a model whose detector has been changed, and whose training rows are not at hand.
+
+    The training distribution stays, and LIME draws from that. The global summaries become those of `matrix`.
+    """
+    known = Distribution.of(model)
+    levels = (np.arange(MADE_UP_ROWS) + 0.5) / MADE_UP_ROWS
+    # LIME draws each feature by itself, so it does not matter that these columns are unrelated.
+    seen = levels[:, None] / (1 - known.missing).clip(1e-9)
+    places = np.rint(seen.clip(max=1) * (len(LEVELS) - 1)).astype(int)
+    made_up = np.where(seen <= 1, np.take_along_axis(known.quantiles.T, places, axis=0), np.float32(np.nan))
+    with progress.task("Summarising the model for explanations"), threadpool_limits(1, "blas"):
+        model = replace(model, arrays=model.arrays | draw_neighbourhood(model, made_up, seed).arrays())
+        model.arrays |= survey(model, matrix, None, seed).overview.arrays()
     return model
 
 

@@ -1,0 +1,172 @@
+"""An explanation on the terminal: the verdict and a sentence for a ticket, then SHAP, LIME and what would flip it."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from xtriage.api.explaining import Explanation, Opinion
+from xtriage.explain.counterfactual import MOST_CHANGES
+from xtriage.explain.local import Agreement, LimePart, ShapPart
+from xtriage.explain.wording import condition
+from xtriage.flows.features.feature import show_quantity
+from xtriage.flows.packet_line import PacketLine
+from xtriage.render.text import console, plain_table, safe
+from xtriage.render.weights import DIRECTIONS, WIDTH, diverging_bar, evidence_name, heading, signed
+
+
+def print_explanation(result: Explanation, top: int) -> None:
+    screen = console()
+    screen.width = min(screen.width, WIDTH)
+    labels = {each.feature: each.label for each in result.shap.contributions}
+    if result.whole_finding:
+        _print_finding(screen, result, top)
+    else:
+        _print_flow(screen, result)
+        _print_summary(screen, result)
+        _print_shap(screen, result.shap, "", top)
+    if result.lime and result.agreement:
+        _print_lime(screen, result, result.lime, labels, top)
+        screen.print(_agreement(result.agreement, labels), style="" if result.agreement.agree else "yellow")
+        if result.path:
+            steps = (condition(labels[step.feature], step.interval) for step in result.path)
+            screen.print(heading("Decision path", f"{' → '.join(steps)} → {result.verdict}"))
+        screen.print(_flip(result))
+    else:
+        screen.print("\nThis model holds no summary of training data, which LIME, ranks and a flip need.", style="dim")
+    if result.packets is not None:
+        listed, total = len(result.packets), result.identity["packets"]
+        count = f"the first {listed:,} of {total:,} (see --max-packets)" if listed < total else f"all {total:,}"
+        screen.print(heading("Packets", f"{count}; → is from the initiator; the evidence is unchanged"))
+        screen.print(_packets(result.packets))
+    screen.print("\n" + safe(f"{evidence_name(result.evidence)}, case {result.case}"), style="dim")
+
+
+def _print_flow(screen: Console, result: Explanation, title: str = "Flow") -> None:
+    flow = result.identity
+    between = safe(result.conversation) if flow["src_ip"] else ""
+    screen.print(Text.assemble((f"{title} {result.flow}", "bold"), "   " * bool(between), between))
+    facts = [
+        f"{flow['start'][:10]} {flow['start'][11:23]} UTC" if flow["start"] else "",
+        "" if flow["duration"] is None else show_quantity(flow["duration"], "s"),
+        flow["protocol"],
+        "" if flow["packets"] is None else f"{flow['packets']:,} packet{'s' * (flow['packets'] != 1)}",
+        "" if flow["bytes"] is None else show_quantity(flow["bytes"], "bytes"),
+        *(part for part in (flow["dst_ip"], flow["name"]) if part and part not in result.conversation),
+        f"labelled {result.label}" if result.label else "",
+    ]
+    if any(facts):
+        screen.print(safe("   ".join(filter(None, facts))))
+    own = Opinion(result.model, result.verdict, result.family, result.score)
+    screen.print(_opinion(own) + f" (attack above {result.threshold:.3g})")
+    if first := result.first_opinion:
+        relation = "agrees" if first.verdict == result.verdict else "disagrees"
+        screen.print(_opinion(first) + f", which scanned the case, {relation}")
+    if result.finding and not result.whole_finding:
+        screen.print(safe(f"In finding {result.finding.id}: {result.finding.summary}"))
+
+
+def _print_finding(screen: Console, result: Explanation, top: int) -> None:
+    finding, whole = result.finding, result.whole_finding
+    assert finding and whole
+    screen.print(Text.assemble((f"Finding {finding.id}", "bold"), "   ", safe(finding.summary)))
+    facts = [finding.severity, f"ATT&CK {finding.technique}" if finding.technique else ""]
+    if finding.first and finding.last:
+        facts.append(f"{finding.first:%Y-%m-%d %H:%M:%S} UTC")
+        facts.append(show_quantity((finding.last - finding.first).total_seconds(), "s"))
+    facts.append(f"scores {whole.scores[0]:.2f} to {whole.scores[1]:.2f} by {result.model}")
+    screen.print(safe("   ".join(filter(None, facts))))
+    if finding.filter:
+        screen.print(safe(f"Wireshark: {finding.filter}"), soft_wrap=True)
+    _print_summary(screen, result)
+    _print_shap(screen, whole.shap, f", as a mean of {whole.sampled:,} flows", top)
+    screen.print()
+    _print_flow(screen, result, "Its most typical flow,")
+
+
+def _print_summary(screen: Console, result: Explanation) -> None:
+    if result.false_alarm_rate is not None:
+        share = f"{result.false_alarm_rate * 100:.1f} %"
+        warning = f"{result.model} is a data-set model: it flags {share} of benign flows in real captures."
+        screen.print(safe(warning), style="yellow")
+    screen.print()
+    screen.print(safe(result.summary))
+
+
+def _opinion(opinion: Opinion) -> Text:
+    family = f": {opinion.family}" if opinion.family not in (None, "attack") else ""
+    style = "bold red" if opinion.verdict == "attack" else "bold green"
+    verdict = safe(opinion.verdict + family)
+    return Text.assemble((verdict, style), f"   score {opinion.score:.2f}   by {safe(opinion.model)}")
+
+
+def _print_shap(screen: Console, shap: ShapPart, subject: str, top: int) -> None:
+    by_name = {each.feature: each for each in shap.contributions}
+    causes, rest = shap.causes[:top], shap.causes[top:]
+    remainder = sum(cause.contribution for cause in rest)
+    largest = max([abs(remainder), *(abs(cause.contribution) for cause in causes)])
+    how = "" if shap.exact else "sampled; "
+    screen.print(heading("SHAP", f"{how}{shap.unit}, from a base of {shap.base:.2f} to {shap.output:.2f}{subject}"))
+    has_summaries = shap.contributions[0].rank is not None
+    known = ["Usual in benign", ">Rank"] * has_summaries
+    table = plain_table("Feature (+ related)", "Value", *known, DIRECTIONS, ">")
+    for cause in causes:
+        lead = by_name[cause.features[0]]
+        related = f" (+{len(cause.features) - 1})" if len(cause.features) > 1 else ""
+        cells = map(safe, [lead.label + related, lead.shown, *[lead.usual, lead.rank] * has_summaries])
+        table.add_row(*cells, diverging_bar(cause.contribution, largest), signed(cause.contribution, largest))
+    if rest:
+        others = f"{sum(len(cause.features) for cause in rest)} more"
+        table.add_row(others, *[""] * (1 + len(known)), diverging_bar(remainder, largest), signed(remainder, largest))
+    table.columns[-2].no_wrap = True
+    screen.print(table)
+
+
+def _print_lime(screen: Console, result: Explanation, lime: LimePart, labels: dict[str, str], top: int) -> None:
+    ranks = {each.feature: each.rank for each in result.shap.contributions}
+    title = heading("LIME", "weights on the probability of attack; ")
+    title.append(f"a {lime.fit} fit", "yellow" if lime.fit == "poor" else "")
+    title.append(f" (fidelity {lime.fidelity:.2f}; it predicts {lime.prediction:z.2f})")
+    screen.print(title)
+    largest = abs(lime.weights[0].weight)
+    table = plain_table("Feature", "Interval", ">Rank", DIRECTIONS, ">")
+    for each in lime.weights[:top]:
+        if each.weight:
+            cells = map(safe, (labels[each.feature], each.interval, ranks[each.feature]))
+            table.add_row(*cells, diverging_bar(each.weight, largest), signed(each.weight, largest))
+    screen.print(table)
+
+
+def _agreement(agreement: Agreement, labels: dict[str, str]) -> str:
+    text = f"LIME and SHAP {'agree' if agreement.agree else 'disagree'}: "
+    text += f"they share {len(agreement.shared)} of their top {agreement.compared} features"
+    if agreement.opposed:
+        text += f", and differ in sign on {', '.join(labels[name] for name in agreement.opposed)}"
+    return safe(text + ("." if agreement.agree else ". Go by SHAP, which adds up to the output."))
+
+
+def _flip(result: Explanation) -> Text:
+    title = f"To make it {'normal' if result.verdict == 'attack' else 'an attack'}"
+    if not (flip := result.counterfactual):
+        return heading(title, f"no change of up to {MOST_CHANGES} features was found")
+    changes = "; ".join(change.text for change in flip.changes)
+    return heading(title, f"change {changes}. It then scores {flip.score:.2f}.")
+
+
+def _packets(packets: list[PacketLine]) -> Table:
+    table = plain_table(">Frame", ">Seconds", "", ">Bytes", ">Data", "Flags", "Content")
+    times = [datetime.fromisoformat(packet.time) for packet in packets]
+    for packet, time in zip(packets, times, strict=True):
+        table.add_row(
+            str(packet.frame),
+            f"{(time - times[0]).total_seconds():.6f}",
+            "→" if packet.outbound else "←",
+            str(packet.bytes),
+            str(packet.payload),
+            packet.flags,
+            safe(packet.content),
+        )
+    return table

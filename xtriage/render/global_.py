@@ -1,0 +1,116 @@
+"""A model's global view on the terminal: importances, what speaks for each verdict, value maps, and rules."""
+
+from __future__ import annotations
+
+import msgspec
+import polars as pl
+from rich.console import Console
+from rich.table import Table
+
+from xtriage.api.surveying import COMPARED, GlobalView
+from xtriage.explain.rules import SmallTree
+from xtriage.render.data import write_rows
+from xtriage.render.text import bar, console, plain_table, safe
+from xtriage.render.weights import DIRECTIONS, WIDTH, diverging_bar, evidence_name, heading, signed
+
+PROFILED = 4
+LEAST_WEIGHT = 0.0005
+
+
+def print_global(view: GlobalView, only_maps: bool = False) -> None:
+    screen = console()
+    screen.width = min(screen.width, WIDTH)
+    screen.print(heading(view.model, view.description)[1:])
+    screen.print(safe(source_of(view) + "."))
+    _print_importances(screen, view, list(view.value_maps) if only_maps else None)
+    if not only_maps:
+        screen.print(
+            heading("What speaks for each verdict", "LIME's evidence for it, averaged over the flows that got it")
+        )
+        screen.print(_profiles(view))
+    sampled = view.sampled["value_maps"]
+    screen.print(heading("Value maps", f"mean LIME weight and SHAP value by interval, over {sampled:,} flows"))
+    screen.print(_value_maps(view))
+    if not only_maps:
+        _print_rules(screen, view.tree)
+
+
+def write_value_maps(view: GlobalView, form: str) -> None:
+    rows = [{"feature": name, **msgspec.structs.asdict(row)} for name, rows in view.value_maps.items() for row in rows]
+    write_rows([pl.DataFrame(rows, infer_schema_length=None)], form)
+
+
+def source_of(view: GlobalView) -> str:
+    if view.source == "summaries":
+        return f"From the model's binned summaries of {view.flows:,} training flows"
+    case = f" (case {view.case})" if view.case else ""
+    return f"From the {view.flows:,} flows of {evidence_name(view.evidence)}{case}"
+
+
+def _print_importances(screen: Console, view: GlobalView, only: list[str] | None) -> None:
+    measure = "accuracy" if view.accuracy_against == "labels" else "agreement with its own verdicts"
+    screen.print(heading("Importance", f"by the fall in {measure} when a feature is shuffled (ELI5)"))
+    others = [ranking for ranking in (view.gain, view.shap) if ranking]
+    places = [{each.feature: (rank, each.importance) for rank, each in enumerate(ranking, 1)} for ranking in others]
+    gain = [f">{view.gain_kind.title()} (#)"] if view.gain_kind else []
+    has_titles = screen.width >= WIDTH and any(name != title for name, title in view.titles.items())
+    table = plain_table(">#", "Feature", *[""] * has_titles, ">Permutation", "", *gain, ">|SHAP| (#)")
+    shown = only or [each.feature for each in view.permutation[: max(COMPARED, len(view.value_maps))]]
+    for rank, each in enumerate(view.permutation, 1):
+        if each.feature in shown:
+            table.add_row(
+                str(rank),
+                *map(safe, [each.feature, *[view.titles[each.feature]] * has_titles]),
+                f"{each.mean:z.4f} ± {each.std:.4f}",
+                bar(each.mean, view.permutation[0].mean, 6) if each.mean > 0 else "",
+                *(f"{place[each.feature][1]:.3f} {f'({place[each.feature][0]})':>4}" for place in places),
+            )
+    for column in table.columns:
+        column.no_wrap = bool(column.header)
+    screen.print(table)
+    if not only:
+        overlaps = "; ".join(f"{' and '.join(each.methods)} {len(each.shared)}" for each in view.overlap)
+        screen.print(f"Features that the top tens share: {overlaps}.")
+
+
+def _profiles(view: GlobalView) -> Table:
+    table = plain_table("Verdict", ">Flows", "Features")
+    for profile in view.profiles:
+        if profile.flows:
+            leading = [each for each in profile.features[:PROFILED] if each.importance >= LEAST_WEIGHT]
+            features = ", ".join(f"{each.feature} {each.importance:.3f}".replace(" ", "\xa0") for each in leading)
+            table.add_row(safe(profile.verdict), f"{profile.flows:,}", safe(features or "none stands out"))
+    return table
+
+
+def _value_maps(view: GlobalView) -> Table:
+    table = plain_table("Feature", "Interval", ">Flows", ">Flagged", DIRECTIONS, ">LIME", ">SHAP")
+    table.columns[4].no_wrap = True
+    everything = [row for rows in view.value_maps.values() for row in rows]
+    largest_weight, largest_shap = (
+        max(abs(getattr(row, name) or 0) for row in everything) for name in ("weight", "shap")
+    )
+    for name, rows in view.value_maps.items():
+        largest = max(abs(row.weight) for row in rows)
+        for position, row in enumerate(rows):
+            table.add_row(
+                "" if position else safe(name),
+                safe(row.interval),
+                f"{row.count:,}",
+                f"{row.flagged * 100:.0f} %",
+                diverging_bar(row.weight, max(largest, largest_weight / 4)),
+                signed(row.weight, min(largest_weight, 0.1)),
+                "" if row.shap is None else signed(row.shap, largest_shap),
+            )
+    return table
+
+
+def _print_rules(screen: Console, tree: SmallTree) -> None:
+    fidelity = "" if tree.fidelity is None else f", which agrees with the model on {tree.fidelity * 100:.1f} % of flows"
+    features = f"top {len(tree.features)} features" if len(tree.features) > 1 else "top feature"
+    screen.print(heading("Rules", f"of a small tree on the {features}{fidelity}"))
+    table = plain_table("Verdict", ">Flows", ">Agrees", "If")
+    for rule in tree.rules:
+        shares = (f"{share * 100:.1f} %" for share in (rule.share, rule.agreement))
+        table.add_row(rule.verdict, *shares, safe(" and ".join(rule.conditions) or "always"))
+    screen.print(table)

@@ -1,0 +1,36 @@
+"""Signed weights on the terminal, as `explain` and `global` show them."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+
+from rich.text import Text
+
+from xtriage.cases.evidence import PIPED, Evidence
+from xtriage.render.text import bar, safe
+
+WIDTH = 100
+"""Sentences are wrapped here even on a wider screen."""
+HALF_WIDTH = 7
+DIRECTIONS = f"{'normal':>{HALF_WIDTH}}│attack"
+
+
+def diverging_bar(value: float, largest: float) -> Text:
+    """Left of the axis toward normal, and right of it toward attack."""
+    drawn = bar(value, largest, HALF_WIDTH) if abs(value) * 2 * HALF_WIDTH > largest else Text()
+    left, right = (drawn, Text()) if value < 0 else (Text(), drawn)
+    return Text.assemble(" " * (HALF_WIDTH - len(left)), left, ("│", "dim"), right, no_wrap=True)
+
+
+def signed(value: float, largest: float) -> str:
+    decimals = 2 if largest >= 0.5 else 3 if largest >= 0.02 else 4
+    return f"{value:+z.{decimals}f}"
+
+
+def heading(title: str, detail: str) -> Text:
+    return Text.assemble("\n", (safe(title), "bold"), "  ", safe(detail))
+
+
+def evidence_name(evidence: list[Evidence]) -> str:
+    name = "standard input" if evidence[0].path == PIPED else PurePath(evidence[0].path).name
+    return name + (f" and {len(evidence) - 1:,} more" if len(evidence) > 1 else "")

@@ -10,7 +10,7 @@ from xtriage.capture.records import is_capture
 from xtriage.capture.source import Source
 from xtriage.errors import InputError
 from xtriage.flows.evidence import read_sources
-from xtriage.model.kitsune.detector import Watcher, learn_baseline
+from xtriage.model.kitsune.detector import LEARNING_PERIOD, Watcher, learn_baseline
 from xtriage.model.model import Model
 from xtriage.triage.scoring import Scored, score_table
 from xtriage.triage.summary import moment
@@ -35,7 +35,9 @@ def score_anomalies(sources: Sequence[Source], baseline: Sequence[Source] | Mode
             f" {moment(watcher.learned_until):%Y-%m-%d %H:%M:%S} UTC. They were taken for benign and not scored;"
             " give --baseline to score them."
         )
-    return score_table(table, watcher.model)
+    scored = score_table(table, watcher.model)
+    scored.unscored = watcher.unscored - table.intake.skipped.get(LEARNING_PERIOD, 0)
+    return scored
 
 
 def _names(sources: Sequence[Source]) -> str:

@@ -74,7 +74,7 @@ def _update(
             stream = streams[kind, slot]
             value = max(time - stream["time"], 0) / SECOND if kind == PAIR else size
             worth[kind, slot] = _decay(stream, time)
-            width = 7 if kind == HOST or kind == SOCKET else 3
+            width = 7 if kind in (HOST, SOCKET) else 3
             for window in range(WINDOWS):
                 _add(stream, window, value)
                 out[at + window * width, index] = stream["weight"][window]

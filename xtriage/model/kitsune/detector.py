@@ -81,10 +81,6 @@ class Watcher:
         self._is_scored = self._worst[order] > 0
         return {name: self._columns.pop(0)[order] for name in NAMES}
 
-    def scored_rows(self) -> np.ndarray:
-        """Which rows of the metered table have a packet that was scored."""
-        return self._is_scored
-
     def scored_part(self, table: FlowTable) -> FlowTable:
         """The metered table without the flows that ended during learning, whose packets count as skipped."""
         if self._is_scored.all():

@@ -39,22 +39,26 @@ class Ensemble(Estimator):
     output_biases: np.ndarray
     hidden_biases: np.ndarray
     weights: np.ndarray
-    ordinary: np.ndarray
-    """Each feature's median in learning."""
+    quantiles: np.ndarray
+    """(features, 101): each percentile of the packets that it learned from."""
     threshold: float = 1.0
     """An error above this is an anomaly."""
 
     @staticmethod
-    def of(autoencoders: Sequence[Autoencoder], ordinary: np.ndarray) -> Ensemble:
+    def of(autoencoders: Sequence[Autoencoder], quantiles: np.ndarray) -> Ensemble:
         arrays = {
             name: np.concatenate([getattr(each, name).ravel() for each in autoencoders])
             for name in autoencoders[0]._fields
         }
-        return Ensemble(widths=[len(each.members) for each in autoencoders], ordinary=ordinary, **arrays)  # type: ignore[arg-type]
+        return Ensemble(widths=[len(each.members) for each in autoencoders], quantiles=quantiles, **arrays)  # type: ignore[arg-type]
 
     @property
     def outputs(self) -> int:
         return 1
+
+    @property
+    def ordinary(self) -> np.ndarray:
+        return self.quantiles[:, 50]
 
     @cached_property
     def autoencoders(self) -> list[Autoencoder]:
@@ -88,11 +92,11 @@ class Ensemble(Estimator):
         require(len(widths) > 1 and all(type(width) is int and width > 0 for width in widths), "a group is empty")
         require(sum(widths[:-1]) == features and widths[-1] == len(widths) - 1, "its groups do not fit its features")
         require_array(self.members, "members", np.int64, sum(widths))
-        require(0 <= self.members.min() and self.members.max() < features, "a group reads no feature")
+        require(self.members.min() >= 0 and self.members.max() < features, "a group reads no feature")
         require(self.members[features:].max() < widths[-1], "the last autoencoder reads no group")
         for name in ("low", "span", "ceiling", "output_biases"):
             require_array(getattr(self, name), name, np.float32, sum(widths))
         require_array(self.hidden_biases, "hidden_biases", np.float32, sum(map(hidden_units, widths)))
         require_array(self.weights, "weights", np.float32, sum(width * hidden_units(width) for width in widths))
-        require_array(self.ordinary, "ordinary", np.float32, features)
+        require_array(self.quantiles, "quantiles", np.float32, features, 101)
         require(self.threshold > 0 and (self.span > 0).all(), "a scale is not positive")

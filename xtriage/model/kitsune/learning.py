@@ -46,7 +46,8 @@ def train(matrix: np.ndarray) -> Ensemble:
     for group, own in zip(groups, errors, strict=True):
         group.measure(columns, own)
     last = _trained(errors, np.arange(len(groups)), 0.1, np.zeros(len(groups), bool), order, random)
-    return Ensemble.of([*groups, last], np.median(mapped, axis=1))
+    percentiles = np.linspace(0, len(matrix) - 1, 101).round().astype(int)
+    return Ensemble.of([*groups, last], np.array([np.sort(column)[percentiles] for column in columns]))
 
 
 def correlated_groups(columns: np.ndarray) -> list[np.ndarray]:

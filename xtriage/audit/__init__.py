@@ -1,0 +1,1 @@
+"""Whether to trust a detector: surrogate trees, shortcuts, drift and probes."""

@@ -1,0 +1,132 @@
+"""An audit's findings in a few plain sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from xtriage.audit.drift import LEAST_OUTSIDE
+from xtriage.audit.results import Findings, Probe
+from xtriage.audit.shortcuts import HEAVY_RELIANCE
+from xtriage.flows.features.feature import show_quantity
+
+FAITHFUL, STABLE = 0.8, 0.8
+DISTRUST = "Do not trust"
+LEAST_SKILL = 0.5
+"""Recall less the false-alarm rate."""
+EVADED = 0.25
+"""A fall in a family's detection, as a share of what it was."""
+
+
+def conclude(found: Findings, false_alarm_rate: float | None) -> list[str]:
+    parts = (_shortcuts(found), _record(found, false_alarm_rate), _probes(found.probes), _drift(found), _tree(found))
+    sentences = [sentence for part in parts for sentence in part]
+    failed = [
+        data.name
+        for data in found.data
+        if data.recall is not None and data.recall - (data.false_alarms or 0) < LEAST_SKILL
+    ]
+    if failed and not sentences[0].startswith(DISTRUST):
+        sentences.insert(0, f"{DISTRUST} {found.model} on data like {_listed(failed)}: it gets too much of it wrong.")
+    return sentences
+
+
+def percent(share: float) -> str:
+    """Never rounded to none or to all."""
+    if 0 < share < 0.095 or 0.995 <= share < 1:
+        return f"{min(max(share, 0.001), 0.999) * 100:.1f} %" if share >= 0.0005 else "under 0.1 %"
+    return show_quantity(share, "share")
+
+
+def _listed(names: Sequence[str], most: int = 3) -> str:
+    names = [*names[:most], f"{len(names) - most} more"] if len(names) > most else names
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def _shortcuts(found: Findings) -> Iterator[str]:
+    named = {shortcut.feature: shortcut for shortcut in found.shortcuts}
+    kinds = [kind for kind in found.test_bed if named.keys() & kind.features]
+    strays = [shortcut for shortcut in found.shortcuts if shortcut.found_by != "meaning"]
+    weight = max((max(each.reliance, each.alerts_lost or 0) for each in (*kinds, *found.shortcuts)), default=0)  # type: ignore[attr-defined]
+    opening = (
+        f"{DISTRUST} {found.model} on another network: it rests"
+        if weight >= HEAVY_RELIANCE
+        else f"{found.model} rests in part"
+    )
+    if kinds:
+        causes = _listed([f"{kind.name} ({', '.join(filter(named.get, kind.features))})" for kind in kinds])
+        yield f"{opening} on {causes}, which describe{'s' * (len(kinds) == 1)} the test bed and not the attack."
+        if lost := kinds[0].alerts_lost:
+            yield f"With {kinds[0].name} set to ordinary values, {percent(lost)} of its alerts vanish."
+    for place, stray in enumerate(strays[:2]):
+        yield f"{'It also rests' if kinds or place else opening} on {stray.feature}: {stray.why}."
+    if not found.shortcuts:
+        mostly = f" It rests most on {_listed([each.name for each in found.rests_on[:2]])}." if found.rests_on else ""
+        untested = "; one under a neutral name would need labelled data from another network to show" * (
+            "second data set" in found.not_run
+        )
+        yield f"No shortcut was found in {found.model}{untested}.{mostly}"
+
+
+def _record(found: Findings, false_alarm_rate: float | None) -> Iterator[str]:
+    for data in found.data[:3]:
+        parts = [f"catches {percent(data.recall)} of the attack rows"] if data.recall is not None else []
+        parts += [f"flags {percent(data.false_alarms)} of the normal rows"] if data.false_alarms is not None else []
+        if parts:
+            yield f"In {data.name} it {' and '.join(parts)}."
+    if false_alarm_rate is not None:
+        yield f"In real captures from networks that it never saw, it flags {percent(false_alarm_rate)} of benign flows."
+
+
+def _probes(probes: list[Probe]) -> Iterator[str]:
+    if not probes:
+        return
+    recorded, *changed = probes
+    if not recorded.caught:
+        yield "It misses the attack as recorded, so there is nothing to evade."
+        return
+    falls = {}
+    for kind in dict.fromkeys(probe.kind for probe in changed):
+        cases = [
+            (before - probe.by_family.get(family, 0), family, probe.change, before)
+            for probe in changed
+            for family, before in recorded.by_family.items()
+            if probe.kind == kind
+        ]
+        fall, family, change, before = max(cases, key=lambda case: case[0])
+        if fall > max(EVADED * before, 0.05):
+            falls[kind] = f"from {percent(before)} to {percent(max(before - fall, 0))} ({family}, {change})"
+    if falls:
+        yield f"An attacker can evade it: the share of flows detected falls {_listed(list(falls.values()))}."
+    words = {"rate": "slowing", "padding": "padding", "ttl": "another TTL"}
+    if held := [
+        words[kind] for kind in dict.fromkeys(p.kind for p in changed if p.packets_changed) if kind not in falls
+    ]:
+        yield f"Detection holds under {_listed(held)}, as tried below."
+
+
+def _drift(found: Findings) -> Iterator[str]:
+    if outside := [drift for drift in found.drift if drift.outside >= LEAST_OUTSIDE]:
+        most = "up to " * (len(outside) > 1) + percent(outside[0].outside)
+        names = _listed([drift.feature for drift in outside])
+        yield f"In {most} of these rows, {names} took values that it was never trained on."
+    elif "drift" not in found.not_run:
+        yield "These rows lie within the ranges that it was trained on."
+
+
+def _tree(found: Findings) -> Iterator[str]:
+    tree = found.surrogate
+    if tree.leaves == 1:
+        yield "No rule was found behind its output: audit it on rows of which it flags some and passes others."
+        return
+    figures = f"fidelity {tree.fidelity:.2f}, stability {tree.stability:.2f}"
+    if tree.fidelity < FAITHFUL:
+        yield f"A tree of {tree.leaves} rules imitates it poorly ({figures}), so read the rules as a rough sketch."
+    else:
+        caveat = ", though other runs give other rules" * (tree.stability < STABLE)
+        yield f"A tree of {tree.leaves} rules imitates it well ({figures}){caveat}."
+    if found.agreement:
+        shared, all_used = (
+            sum(each.shared for each in found.agreement),
+            sum(len(each.features) for each in found.agreement),
+        )
+        yield f"SHAP's top features include {percent(shared / all_used)} of those on the tree's top branches."

@@ -1,0 +1,107 @@
+"""Bias probes: meter and score a capture again with its attack rewritten. Nothing is sent or saved."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from xtriage import progress
+from xtriage.audit.results import Probe
+from xtriage.audit.rewrites import Rewrite
+from xtriage.audit.subject import Detector, alerts
+from xtriage.capture.reader import read_batches
+from xtriage.capture.source import open_sources
+from xtriage.flows.context import CONTEXT_NAMES, add_context
+from xtriage.flows.evidence import observers_for
+from xtriage.model.kitsune.ensemble import Ensemble
+from xtriage.model.matrix import feature_matrix
+from xtriage.model.model import Model, take_rows
+from xtriage.training.recording import BENIGN, MOST_BYTES, Recording, record
+
+MOST_PACKETS = 2_000_000
+MOST_FAMILIES = 127
+TOO_LARGE = f"a capture to be rewritten in memory may hold {MOST_PACKETS:,} packets and {MOST_BYTES / 2e9:g} GB at most"
+
+
+@dataclass
+class Target:
+    """A capture with an attack in it."""
+
+    paths: Sequence[Path]
+    attack: pl.DataFrame
+    """`flow` and `family`, for each of the attack's flows."""
+    unscored: int = 0
+    """The packets at its start that Kitsune learned from."""
+
+
+def run_probes(
+    detector: Detector, model: Model | None, targets: Sequence[Target], rewrites: Sequence[Rewrite]
+) -> list[Probe]:
+    """Detection under each rewrite. Empty if a capture is too large."""
+    shares: list[dict[str, list[float]]] = [defaultdict(list) for _ in rewrites]
+    changed, packets = np.zeros(len(rewrites)), 0
+    with progress.task("Probing with rewritten attacks", len(targets) * len(rewrites)) as task:
+        for target in targets:
+            if (loaded := _load(target)) is None:
+                return []
+            recording, flow, families = loaded
+            packets += recording.is_attack.sum()
+            for place, rewrite in enumerate(rewrites):
+                rewritten = rewrite.apply(recording, flow)
+                differs = [rewritten.packets[field] != recording.packets[field] for field in ("time", "ttl", "payload")]
+                changed[place] += np.any(differs, axis=0).sum()
+                rewritten = rewritten.in_time_order() if differs[0].any() else rewritten
+                labels, flagged = _attack_verdicts(detector, model, rewritten, target.unscored)
+                for label in np.unique(labels):
+                    shares[place][families[label]].append(float(flagged[labels == label].mean()))
+                task.advance()
+    return [_probe(*each) for each in zip(rewrites, shares, changed / max(packets, 1), strict=True)]
+
+
+def _load(target: Target) -> tuple[Recording, np.ndarray, list[str]] | None:
+    batches, packets, size = [], 0, 0
+    with closing(read_batches(open_sources(target.paths))) as reader:  # type: ignore[type-var]
+        for batch in reader:
+            batches.append(batch)
+            packets, size = packets + len(batch.packets), size + len(batch.data)
+            if packets > MOST_PACKETS or size > MOST_BYTES / 2:
+                return None
+    recording, table, rows = record(batches)
+    families = target.attack["family"].value_counts(sort=True)["family"][:MOST_FAMILIES].sort().to_list()
+    codes = target.attack["family"].replace_strict(families, range(len(families)), default=BENIGN)
+    labels = np.full(len(table.frame), BENIGN, np.int8)
+    labels[target.attack["flow"].to_numpy() - 1] = codes.to_numpy()
+    labels = labels[rows]
+    labels[: target.unscored] = BENIGN  # they stay as they are
+    return replace(recording, labels=labels), rows, families
+
+
+def _attack_verdicts(
+    detector: Detector, model: Model | None, recording: Recording, unscored: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each attack flow's label, and whether it is flagged."""
+    features = detector.card.features
+    if model and isinstance(model.detector, Ensemble):
+        from xtriage.model.kitsune.detector import Watcher
+
+        table, labels = recording.meter([Watcher(model, unscored=unscored)])
+    else:
+        table, labels = recording.meter(observers_for(features))
+        table = add_context(table) if CONTEXT_NAMES.intersection(features) else table
+    assert detector.query
+    rows = np.flatnonzero(labels >= 0)
+    return labels[rows], alerts(detector, detector.query(take_rows(feature_matrix(detector.card, table), rows)))
+
+
+def _probe(rewrite: Rewrite, shares: dict[str, list[float]], changed: float) -> Probe:
+    each = np.concatenate(list(shares.values()))
+    by_family = {family: float(np.mean(shares[family])) for family in sorted(shares)}
+    return Probe(
+        rewrite.kind, rewrite.change, float(changed), len(each), int((each > 0).sum()), float(each.mean()), by_family
+    )

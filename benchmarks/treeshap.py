@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import argparse
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -48,7 +48,7 @@ def compare(rows: int, peer_rows: int) -> Iterator[tuple[str, ...]]:
     matrix = flows(rows, 1)[0]
     ours, found = timed(partial(shap_values, model), matrix)
     yield "xtriage", f"{rows:,}", f"{ours:.2f} s", "", ""
-    peers = {
+    peers: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         "xgboost pred_contribs": lambda part: booster.predict(xgboost.DMatrix(part), pred_contribs=True)[:, :-1],
         "shap": partial(shap.TreeExplainer(booster).shap_values, check_additivity=False),
     }

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tests.training.tables import REAL_FEATURES, own_table
-from xtriage.model.store import load_model
+from xtriage.model.store import load_model, save_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -168,3 +168,20 @@ def test_a_capture_is_trained_on_with_its_labels(cli, sample, tmp_path, features
     scores = cli("evaluate", sample, "--model", tmp_path / "m.xtm", *labels).json
     assert scores["accuracy"] > 0.95
     assert set(scores["per_label"]) == {"normal", *np.unique(pl.read_csv(labels[1])["label"])}
+
+
+def test_a_manifest_goes_to_triages_own_training_unless_an_algorithm_is_named(cli, sample, tmp_path):
+    manifest, model = tmp_path / "manifest.csv", tmp_path / "mine.xtm"
+    manifest.write_text(f"file,labels,source\n{sample},{sample.with_suffix('.labels.csv')},here\n")
+    assert "leaving sources out needs" in cli("train", manifest, "-o", model).err
+    assert "--top needs --algorithm" in cli("train", manifest, "-o", model, "--top", 5).err
+    assert cli("train", manifest, "-o", model, "--top", 5, "--algorithm", "tree").status == 0
+
+    # A model like triage is never scored on a source that it was trained on.
+    loaded = load_model(model)
+    loaded.card.metrics["left_out"] = {}
+    for source, status in (("here", 2), ("elsewhere", 0)):
+        loaded.card.training["sources"] = [source]
+        save_model(loaded, model)
+        ran = cli("evaluate", manifest, "--model", model)
+        assert (ran.status, "left out" in ran.err) == (status, source == "here")

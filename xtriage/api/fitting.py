@@ -21,26 +21,31 @@ from xtriage.model.store import save_model
 from xtriage.output import check_output
 from xtriage.training.algorithms import library_model
 from xtriage.training.columns import dataset_of
+from xtriage.training.corpus import read_manifests
 from xtriage.training.fitting import fit_model, matrix_of
 from xtriage.training.labelled import Data, read_labelled
-from xtriage.training.metrics import Scores, measure_model
+from xtriage.training.metrics import Scores, measure, measure_model
 from xtriage.training.preparation import Prepared, prepare
 from xtriage.training.recipe import Recipe
 from xtriage.training.search import Trial, candidates, run_trials
 from xtriage.training.splits import held_out
 from xtriage.training.summaries import attach_summaries
+from xtriage.training.triage.report import LeftOutReport
 
+LEFT_OUT = "left-out sources"
 HELD_OUT = {"stratified": "held-out rows", "group": "held-out groups", "day": "held-out days"}
 
 
 class Training(msgspec.Struct, kw_only=True):
     schema: str = "xtriage.train/1"
-    path: str
+    path: str = ""
     card: Card
     scores: dict[str, Scores] = {}
     """By the name of the rows, none of which the model was fitted to."""
     trials: list[Trial] = []
     """Cross-validation on the training rows, best first."""
+    left_out: LeftOutReport | None = None
+    """For a model like triage: its findings on sources that were left out."""
 
 
 def train(
@@ -57,20 +62,37 @@ def train(
     output, tests = Path(output), [Data([Path(path)], label_column=label_column) for path in test]
     source = Data([Path(path) for path in data], None if labels is None else Path(labels), label_column)
     check_output(output, [*data, *test, *([labels] if labels else [])])
-    if tests:
-        options.setdefault("holdout", 0)
-    recipe = Recipe(**options)
-    library_model(recipe.algorithm, candidates(recipe)[0], recipe.seed)  # refuses a wrong --set before any long work
-    model, scores, trials = _fit_and_test(prepare(source, recipe), recipe, tests, jobs or CORES)
-    model.card.name = output.stem
-    model.card.command = _command(source, output, recipe.options(), tests)
+    if source.is_manifest and "algorithm" not in options:
+        given = [*options, *(["test"] if test else []), *(["labels"] if labels else [])]
+        model, result = _triage(source, given, options.get("seed", 0))
+        words = ["--seed", str(options["seed"])] if options else []
+    else:
+        if tests:
+            options.setdefault("holdout", 0)
+        recipe = Recipe(**options)
+        library_model(recipe.algorithm, candidates(recipe)[0], recipe.seed)  # refuses a wrong --set before long work
+        model, result = _fit_and_test(prepare(source, recipe), recipe, tests, jobs or CORES)
+        words = recipe.options()
+    result.path, model.card.name = str(output), output.stem
+    model.card.command = _command(source, output, words, tests)
     save_model(model, output)
-    return Training(path=str(output), card=model.card, scores=scores, trials=trials)
+    return result
 
 
-def _fit_and_test(
-    prepared: Prepared, recipe: Recipe, tests: list[Data], jobs: int
-) -> tuple[Model, dict[str, Scores], list[Trial]]:
+def _triage(source: Data, options: list[str], seed: int) -> tuple[Model, Training]:
+    from xtriage.training.triage.building import train_triage
+
+    if others := [name for name in options if name != "seed"]:
+        option = "set" if others[0] == "parameters" else others[0].replace("_", "-")
+        raise InputError(f"--{option} needs --algorithm; without that, a manifest makes a model like triage")
+    model, left_out = train_triage(source.paths, seed)
+    scores = measure(left_out.labels, left_out.predictions)
+    model.card.metrics[LEFT_OUT] = scores.headline()
+    model.card.training["sources"] = sorted({entry.source for entry in read_manifests(source.paths)})
+    return model, Training(card=model.card, scores={LEFT_OUT: scores}, left_out=left_out.report)
+
+
+def _fit_and_test(prepared: Prepared, recipe: Recipe, tests: list[Data], jobs: int) -> tuple[Model, Training]:
     rows, features = prepared.data.rows, prepared.features
     for problem in prepared.data.problems:
         progress.notice(problem)
@@ -103,7 +125,8 @@ def _fit_and_test(
         best_of = f", best of {len(trials)} tried" if len(trials) > 1 else ""
         card.metrics[f"{trials[0].folds}-fold cross-validation{best_of}"] = trials[0].mean
     is_attack = (rows["label"] != NORMAL).to_numpy()
-    return attach_summaries(model, matrix_of(card, rows), is_attack, recipe.seed), scores, trials
+    model = attach_summaries(model, matrix_of(card, rows), is_attack, recipe.seed)
+    return model, Training(card=model.card, scores=scores, trials=trials)
 
 
 def _command(source: Data, output: Path, options: list[str], tests: list[Data]) -> str:

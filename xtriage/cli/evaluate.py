@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Measure models on labelled data.
 
-    On a manifest of captures, triage is trained again for each source that is left out, and scored on that source.
+    On manifests of the sources that triage was trained on, it is trained again with whole sources left out.
 
     Example: xtriage evaluate labelled.csv --model unsw-dt --model unsw-xgb
     """

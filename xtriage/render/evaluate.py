@@ -26,6 +26,11 @@ def print_evaluation(result: Evaluation) -> None:
     for name, scores in named:
         screen.print(Text(f"\n{safe(name)}" if result.others else "", "bold"))
         print_classes(screen, scores)
+    for _, scores in named:
+        if scores.left_out:
+            from xtriage.render.left_out import print_left_out
+
+            print_left_out(screen, scores.left_out)
     for caveat, names in _caveats(result).items():
         screen.print("\n" + safe(f"{', '.join(names)}: {caveat}"))
 

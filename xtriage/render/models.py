@@ -13,6 +13,7 @@ from xtriage.render.text import console, plain_table, safe
 if TYPE_CHECKING:
     from xtriage.model.card import Card
 
+MOST_NAMES = 12
 INPUTS = {
     None: "captures, flow logs",
     "unsw": "UNSW-NB15, captures",
@@ -31,6 +32,7 @@ def print_list(cards: list[Card]) -> None:
     screen = console()
     screen.print(table, "")
     screen.print("False alarms: the share of benign flows flagged, in real captures from unseen networks.")
+    screen.print("scan also takes --model kitsune, which needs no labels and learns from the capture itself.")
     screen.print(Text("Next: xtriage models NAME    xtriage scan incident.pcap --model NAME", "dim"))
 
 
@@ -49,6 +51,7 @@ def print_card(card: Card) -> None:
     screen = console()
     screen.print(Text(safe(f"{card.name}: {card.description}"), "bold"), end="\n\n")
     scored = {name: value for name, value in card.metrics.items() if isinstance(value, dict) and TITLES.keys() & value}
+    hidden = [*scored, "left_out"]  # the whole report on left-out sources is in the JSON
     rate = card.false_alarm_rate
     facts = {
         "Algorithm": card.algorithm,
@@ -59,7 +62,7 @@ def print_card(card: Card) -> None:
         "False alarms": "" if rate is None else f"{percent(rate)} of the benign flows in real captures",
         f"{len(card.features)} features": ", ".join(card.features),
         "Training": "\n".join(map(safe, training_lines(card))),
-        **{_title(name): _in_words(value) for name, value in card.metrics.items() if name not in scored},
+        **{_title(name): _in_words(value) for name, value in card.metrics.items() if name not in hidden},
         "Notes": "\n".join(map(safe, card.notes)),
         "Credit": card.credit,
         "Terms": card.terms,
@@ -87,10 +90,14 @@ def training_lines(card: Card) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, reason in facts.get("columns_left_out", {}).items():
         by_reason.setdefault("correlated" if reason.startswith("correlated") else reason, []).append(name)
-    lines += [f"Columns left out ({reason}): {', '.join(names)}." for reason, names in by_reason.items()]
+    lines += [f"Columns left out ({reason}): {_listed(names)}." for reason, names in by_reason.items()]
     if parameters := facts.get("parameters"):
         lines.append("Parameters: " + ", ".join(f"{name}={value}" for name, value in parameters.items()) + ".")
     return lines
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:MOST_NAMES]) + (f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else "")
 
 
 def _counted(counts: dict[str, int]) -> str:

@@ -27,6 +27,10 @@ def print_training(result: Training) -> None:
     if result.scores:
         screen.print("", side_by_side((name, scores.headline()) for name, scores in result.scores.items()), "")
         print_classes(screen, next(iter(result.scores.values())))
+    if result.left_out:
+        from xtriage.render.left_out import print_left_out
+
+        print_left_out(screen, result.left_out)
     if result.trials:
         screen.print("", _trials(result.trials))
     screen.print()

@@ -74,9 +74,7 @@ def _classes(labels: pl.Series, multiclass: bool) -> tuple[list[str], np.ndarray
     names = sorted(set(labels.unique()) - {NORMAL})
     if not names or not (labels == NORMAL).any():
         only = "attacks" if names else "normal"
-        raise InputError(
-            f"a split or fold leaves one class only ({only}) to train on; change --split or --folds"
-        )
+        raise InputError(f"a split or fold leaves one class only ({only}) to train on; change --split or --folds")
     if not multiclass:
         return [ATTACK], (labels != NORMAL).cast(pl.Int64).to_numpy()
     if len(names) > MOST_CLASSES:

@@ -168,10 +168,12 @@ def _json_rows(
             bad.append(number)
     rows = pl.DataFrame(schema=schema)
     if texts:
-        rows = pl.read_ndjson("\n".join(texts).encode(), schema=schema, ignore_errors=True)
-    rows = rows.select(
-        (pl.col(top).struct.field(inner[0]) if inner else pl.col(top)).alias(name)
-        for name, (top, *inner) in paths.items()
+        try:
+            rows = pl.read_ndjson("\n".join(texts).encode(), schema=schema, ignore_errors=True)
+        except pl.exceptions.ComputeError as error:  # such as a number of over 64 bits
+            raise not_a_table(layout.source, f"lines {good[0]} to {good[-1]}: {error}") from error
+    rows = pl.DataFrame(
+        {name: rows[top].struct.field(inner[0]) if inner else rows[top] for name, (top, *inner) in paths.items()}
     )
     faults = pl.Series(["it is not a JSON object"] * len(bad), dtype=pl.String)
     return _with_faults(layout, _finished(rows, columns, np.array(good)), np.array(bad), faults)

@@ -55,7 +55,8 @@ def plan_reading(layout: Layout, features: Collection[str] | None, any_table: bo
         places[name], rules["label"] = (heading, labelled), pl.col(name).cast(pl.String)
         text |= {"_label"}
     for heading, (_, position) in unknown.items():
-        taken = heading in (RESERVED if dialect is PLAIN else ALWAYS_READ) or heading[0] == "_"
+        # polars would read a name that starts with ^ or * as a pattern.
+        taken = heading in (RESERVED if dialect is PLAIN else ALWAYS_READ) or heading[0] in "_^*"
         name = f"column {heading}" if taken else heading
         if any_table or name in (features or ()):
             key = f"_{position}"

@@ -14,7 +14,7 @@ from itertools import pairwise
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 from xtriage.progress import notice
 
@@ -25,9 +25,23 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
+class _QuickCache(caching.FunctionCache):
+    """Loads a kernel without first importing numba's whole compiler, which is half of a small scan's time."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
+def _cached(function: Callable[..., Any], **options: bool) -> Any:
+    compiled = numba.njit(**_OPTIONS, **options)(function)
+    compiled._cache = _QuickCache(function)
+    return compiled
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a cached, bounds-checked function that Python calls."""
-    return numba.njit(cache=True, boundscheck=True, **_OPTIONS)(function)
+    return _cached(function, boundscheck=True)
 
 
 def subkernel(function: Callable[..., Any]) -> Any:
@@ -37,7 +51,7 @@ def subkernel(function: Callable[..., Any]) -> Any:
 
 def unchecked_kernel(function: Callable[..., Any]) -> Any:
     """Compile without bounds checks, for inner loops whose indices were validated beforehand."""
-    return numba.njit(cache=True, **_OPTIONS)(function)
+    return _cached(function)
 
 
 def in_slices(work: Callable[[slice], object], rows: int, least: int = 4096) -> None:

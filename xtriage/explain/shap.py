@@ -13,6 +13,7 @@ from xtriage.model.estimator import Estimator
 from xtriage.model.kitsune.ensemble import Ensemble
 from xtriage.model.model import Model, take_rows
 from xtriage.model.network import Network
+from xtriage.model.panel import Panel
 from xtriage.model.trees import Trees
 
 MEMOISE_FROM_ROWS = 128
@@ -24,7 +25,7 @@ class Shap(NamedTuple):
     values: np.ndarray
     """(rows, features), float32."""
     base: np.ndarray
-    """(rows,). It differs between rows only where they are explained for different classes."""
+    """(rows,). It differs between rows only where they are explained for different classes, or by different experts."""
     output: np.ndarray
     """(rows,). `explained_output` says what it is."""
 
@@ -75,6 +76,9 @@ def _is_sampled(estimator: Estimator) -> bool:
 def _explain(detector: Estimator, matrix: np.ndarray, family: int | None) -> Shap:
     if isinstance(detector, Ensemble):
         return Shap(*anomaly_shap(detector, matrix))
+    if isinstance(detector, Panel):
+        raw = detector.experts.raw(matrix)
+        return _explain_each(detector.experts, matrix, raw, raw.argmax(axis=1), np.eye(raw.shape[1]))
     raw = detector.raw(matrix)
     each = np.eye(detector.outputs)
     if detector.outputs == 1:
@@ -88,11 +92,17 @@ def _explain(detector: Estimator, matrix: np.ndarray, family: int | None) -> Sha
         return Shap(values, np.full(len(matrix), base), _attack_log_odds(raw))
 
     # A softmax's score is no sum of the trees, but the log-odds of one class against another is.
-    likeliest = raw[:, 1:].argmax(axis=1) + 1
+    return _explain_each(detector, matrix, raw, raw[:, 1:].argmax(axis=1) + 1, each - each[0])
+
+
+def _explain_each(
+    detector: Estimator, matrix: np.ndarray, raw: np.ndarray, choices: np.ndarray, mixes: np.ndarray
+) -> Shap:
+    """Explain each row's own choice among several weighted sums of the raw outputs."""
     shap = Shap(np.empty(matrix.shape, np.float32), np.empty(len(matrix)), np.empty(len(matrix)))
-    for chosen in np.unique(likeliest):
-        rows = np.flatnonzero(likeliest == chosen)
-        parts = _explain_mix(detector, take_rows(matrix, rows), raw[rows], each[chosen] - each[0])
+    for chosen in np.flatnonzero(np.bincount(choices)):
+        rows = np.flatnonzero(choices == chosen)
+        parts = _explain_mix(detector, take_rows(matrix, rows), raw[rows], mixes[chosen])
         for whole, part in zip(shap, parts, strict=True):
             whole[rows] = part
     return shap

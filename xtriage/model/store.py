@@ -27,6 +27,7 @@ from xtriage.model.estimator import Estimator, require
 from xtriage.model.kitsune.ensemble import Ensemble
 from xtriage.model.model import Model
 from xtriage.model.network import Network
+from xtriage.model.panel import Panel
 from xtriage.model.trees import Trees
 from xtriage.output import atomic_output
 
@@ -34,7 +35,7 @@ SUFFIX = ".xtm"
 MOST_BYTES = 2 << 30
 """Unpacked."""
 MOST_JSON_BYTES = 32 << 20
-KINDS: dict[str, type[Estimator]] = {"trees": Trees, "network": Network, "kitsune": Ensemble}
+KINDS: dict[str, type[Estimator]] = {"trees": Trees, "panel": Panel, "network": Network, "kitsune": Ensemble}
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the folder inside the package; a checkout has it beside the package.

@@ -76,10 +76,7 @@ def _print_header(screen: Console, result: ScanResult) -> None:
 
 
 def _findings(result: ScanResult) -> Table:
-    table = plain_table(">#", "Severity", "When", "Finding", ">Score", "Why")
-    for column in table.columns[3], table.columns[5]:
-        column.ratio = 1
-    table.expand = True
+    table = plain_table(">#", "Severity", "When", ">Score", "Finding")
     first, last = result.coverage.first, result.coverage.last
     clock = "%H:%M:%S" if first and last and first.date() == last.date() else "%m-%d\n%H:%M:%S"
     for finding in result.findings[:MOST_FINDINGS]:
@@ -87,16 +84,19 @@ def _findings(result: ScanResult) -> Table:
             str(finding.id),
             Text(finding.severity, SEVERITY_STYLES[finding.severity]),
             f"{finding.first:{clock}}" if finding.first else "",
-            _story(finding),
             f"{finding.score:.2f}",
-            "\n".join(safe(reason.text) for reason in finding.reasons[:2]),
+            _story(finding),
         )
     return table
 
 
 def _story(finding: Finding) -> Text:
     text = Text(safe(finding.summary), "bold")
-    lines = [f"{finding.outcome}: {finding.outcome_evidence}"] if finding.outcome_evidence else []
+    lines = [f"{'why:' if not rank else '    '} {reason.text}" for rank, reason in enumerate(finding.reasons[:2])]
+    if finding.outcome_evidence:
+        lines.append(
+            f"{'outcome unknown' if finding.outcome == 'unknown' else finding.outcome}: {finding.outcome_evidence}"
+        )
     unnamed = [indicator for indicator in finding.indicators if indicator not in finding.summary]
     if unnamed:
         more = f" and {len(unnamed) - MOST_INDICATORS:,} more" if len(unnamed) > MOST_INDICATORS else ""
@@ -108,8 +108,8 @@ def _story(finding: Finding) -> Text:
 
 def _top_flows(flows: list[TopFlow]) -> Table:
     table = plain_table(">Flow", "Conversation", "Verdict", ">Score", "Top contributions")
-    largest = max((abs(reason.contribution) for flow in flows for reason in flow.reasons), default=0)
     for flow in flows:
+        largest = max((abs(reason.contribution) for reason in flow.reasons), default=0)
         contributions = Text("\n").join(_contribution(reason, largest) for reason in flow.reasons[:2])
         table.add_row(
             str(flow.flow),

@@ -62,7 +62,8 @@ def _key(family: str, traffic: Traffic, rows: np.ndarray) -> tuple[np.ndarray, n
             is_distributed = _partners(pair_ids(server, port), client) > MANY_HOSTS
             return np.where(is_distributed, server, client), port * 2 + is_distributed
         case "anomaly":
-            return np.where(_partners(client, server) >= _partners(server, client), client, server), nothing
+            is_distributed = _partners(server, client) > MANY_HOSTS
+            return np.where(is_distributed, server, client), is_distributed.astype(np.int64)
         case "c2" | "tunnel":
             return _channel(traffic, rows)
     return server, port if family == "slow-dos" else nothing

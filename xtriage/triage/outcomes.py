@@ -30,11 +30,11 @@ def of_scan(traffic: Traffic, rows: np.ndarray) -> Told:
     hosts = len(np.unique(traffic.server[rows[is_open]]))
     if hosts:
         ports = np.unique(traffic.port[rows[is_open]]).tolist()
-        return "succeeded", f"open: {listing(ports)}" + (f" on {hosts:,} hosts" if hosts > 1 else "")
+        return "succeeded", f"found open {listing(ports)}" + (f" on {hosts:,} hosts" if hosts > 1 else "")
     if alive := len(
         np.unique(traffic.server[rows[traffic.is_icmp[rows] & traffic.answered[rows] & ~traffic.unasked[rows]]])
     ):
-        return "succeeded", f"hosts that answered a ping: {alive:,}"
+        return "succeeded", f"{alive:,} of the hosts answered a ping"
     if traffic.is_one_sided:
         return "unknown", "no answer was captured"
     if traffic.has_flags and (traffic["src_flags"][rows] & SYN > 0).mean() > 0.5:
@@ -111,7 +111,7 @@ def of_channel(traffic: Traffic, rows: np.ndarray) -> Told:
 
 def of_made_up_domains(found: list[str], any_missing: bool) -> Told:
     if found:
-        return "succeeded", f"resolved: {listing(found, 3)}"
+        return "succeeded", f"{listing(found, 3)} resolved"
     return ("failed", "none of them resolved") if any_missing else ("unknown", "no answer was captured")
 
 

@@ -12,6 +12,8 @@ from xtriage.model.model import Model, take_rows
 from xtriage.triage.summary import Reason
 
 REASONS = 3
+NEGLIGIBLE = 0.03
+"""A contribution under this share of the strongest is no reason."""
 DECIMALS = 4
 REASON_LIST = pl.List(
     pl.Struct({"feature": pl.String, "value": pl.Float64, "contribution": pl.Float64, "text": pl.String})
@@ -22,10 +24,11 @@ def strongest(model: Model, contributions: np.ndarray, toward_attack: bool = Tru
     """(rows, REASONS) feature positions, strongest first and one from each group; -1 where no more push that way."""
     groups = np.unique([feature_named(name).group or name for name in model.card.features], return_inverse=True)[1]
     left = contributions.copy() if toward_attack else -contributions
+    least = left.max(axis=1).clip(0) * NEGLIGIBLE
     chosen = np.empty((len(left), REASONS), np.int64)
     for rank in range(REASONS):
         best = left.argmax(axis=1)
-        chosen[:, rank] = np.where(left[np.arange(len(left)), best] > 0, best, -1)
+        chosen[:, rank] = np.where(left[np.arange(len(left)), best] > least, best, -1)
         left[groups == groups[best][:, None]] = 0
     return chosen
 

@@ -54,6 +54,10 @@ def show_quantity(value: float, unit: str) -> str:
             return "yes" if value else "no"
         case "share":
             return f"{value * 100:.0f} %"
+        case "s" if 0 < value < 0.1:
+            return f"{show_number(value * 1e3)} ms"
+        case "bit/s":
+            return _scaled(value, ((1e9, 1e9, "Gbit/s"), (1e6, 1e6, "Mbit/s"), (1e4, 1e3, "kbit/s")), unit)
         case "s":
             return _scaled(value, ((86400 * 2, 86400, "days"), (5400, 3600, "h"), (120, 60, "min"), (1, 1, "s")), "s")
         case "ms" | "us" if value >= (per_second := 1e3 if unit == "ms" else 1e6):

@@ -1,0 +1,159 @@
+"""Scoring verdicts on left-out captures as a responder meets them: as findings."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from xtriage.flows.addresses import is_internal
+from xtriage.flows.context.view import MINUTE
+from xtriage.training.corpus import Entry
+from xtriage.training.recording import BENIGN
+from xtriage.training.triage.fitting import calibration_weights
+from xtriage.training.triage.trials import AS_RECORDED, CONDITIONS, Trial
+from xtriage.triage.attacks import FAMILIES, group_attacks
+from xtriage.triage.stories import tell
+from xtriage.triage.traffic import Traffic
+
+LONG_CAPTURE_HOURS = 1 / 6
+RELIABILITY_EDGES = (0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1)
+
+
+class Tally(msgspec.Struct):
+    attacks: int
+    caught: int
+    """One finding holds at least half of the attack's flows."""
+    right_family: int
+    benign_flows: int
+    benign_flows_flagged: int
+    benign_captures: int
+    benign_captures_quiet: int
+
+
+class Measures(msgspec.Struct):
+    conditions: dict[str, Tally]
+    families: dict[str, Tally]
+    right_roles: int
+    """Among the attacks caught as recorded."""
+    single_findings: int
+    """Caught attacks whose flows are in one finding."""
+    most_findings: int
+    host_hours: float
+    """Of the internal hosts that connect in benign captures of ten minutes or more."""
+    false_findings: int
+    """In those captures."""
+    missed: list[str]
+    false_alarms: list[str]
+
+
+class ReliabilityBin(msgspec.Struct):
+    low: float
+    high: float
+    flows: int
+    """With each attack counted as 50 flows at most."""
+    mean_score: float
+    attack_share: float
+
+
+class LeftOutReport(msgspec.Struct):
+    folds: int
+    sources: int
+    model: Measures
+    baseline: Measures
+    """Fixed thresholds on the same context."""
+    reliability: list[ReliabilityBin]
+
+
+class Judged(NamedTuple):
+    trial: Trial
+    caught: bool
+    right_family: bool
+    right_roles: bool
+    findings: int
+    """For an attack, those that hold any of its flows; for a benign capture, all."""
+    benign_flagged: int
+
+
+def judge(trial: Trial, family: np.ndarray) -> Judged:
+    """`family` is each flow's position in FAMILIES, or -1."""
+    benign_flagged = int((family[trial.labels == BENIGN] >= 0).sum())
+    if not (family >= 0).any():
+        return Judged(trial, False, False, False, 0, 0)
+    traffic = Traffic(trial.table)
+    attacks = group_attacks(traffic, family, list(FAMILIES))
+    if trial.family is None:
+        return Judged(trial, False, False, False, len(attacks), benign_flagged)
+    is_attack = trial.labels >= 0
+    held = np.array([is_attack[attack.all_rows].sum() for attack in attacks])
+    main = attacks[held.argmax()]
+    caught, right_roles = bool(2 * held.max() >= is_attack.sum()), False
+    if caught and trial.roles:
+        story = tell(traffic, main)
+        others = traffic.addresses(np.concatenate([story.attackers, story.relays]))
+        right_roles = trial.roles[0] in others and trial.roles[1] in traffic.addresses(story.affected)
+    return Judged(
+        trial, caught, caught and main.family == trial.family, right_roles, int((held > 0).sum()), benign_flagged
+    )
+
+
+def measures_of(results: Sequence[Judged], entries: Sequence[Entry]) -> Measures:
+    plain = [result for result in results if result.trial.condition == AS_RECORDED]
+    caught = [result for result in plain if result.caught]
+    long = [(result, hours) for result in plain if not result.trial.family and (hours := _host_hours(result.trial))]
+
+    def names(chosen: list[Judged]) -> list[str]:
+        return ["/".join(entries[result.trial.capture].path.parts[-2:]) for result in chosen]
+
+    return Measures(
+        conditions={
+            name: _tally([result for result in results if result.trial.condition == name]) for name in CONDITIONS
+        },
+        families={name: _tally([result for result in plain if result.trial.family == name]) for name in FAMILIES},
+        right_roles=sum(result.right_roles for result in caught),
+        single_findings=sum(result.findings == 1 for result in caught),
+        most_findings=max((result.findings for result in caught), default=0),
+        host_hours=round(sum(hours for _, hours in long), 1),
+        false_findings=sum(result.findings for result, _ in long),
+        missed=names([result for result in plain if result.trial.family and not result.caught]),
+        false_alarms=names([result for result in plain if result.benign_flagged]),
+    )
+
+
+def reliability(trials: Sequence[Trial], scores: Sequence[np.ndarray]) -> list[ReliabilityBin]:
+    score, is_attack = np.concatenate(scores), np.concatenate([trial.labels >= 0 for trial in trials])
+    weights = np.concatenate([calibration_weights(trial.labels) for trial in trials])
+    places = np.digitize(score, RELIABILITY_EDGES[1:-1])
+    return [
+        ReliabilityBin(
+            low,
+            high,
+            round(own.sum()),
+            *(round(float(np.average(values, weights=own)), 4) for values in (score, is_attack)),
+        )
+        for place, (low, high) in enumerate(pairwise(RELIABILITY_EDGES))
+        if (own := weights * (places == place)).any()
+    ]
+
+
+def _tally(results: list[Judged]) -> Tally:
+    benign = [result for result in results if result.trial.family is None]
+    return Tally(
+        attacks=len(results) - len(benign),
+        caught=sum(result.caught for result in results),
+        right_family=sum(result.right_family for result in results),
+        benign_flows=sum(int((result.trial.labels == BENIGN).sum()) for result in results),
+        benign_flows_flagged=sum(result.benign_flagged for result in results),
+        benign_captures=len(benign),
+        benign_captures_quiet=sum(result.findings == 0 for result in benign),
+    )
+
+
+def _host_hours(trial: Trial) -> float:
+    traffic = Traffic(trial.table)
+    hours = len(np.unique(traffic.start // MINUTE)) / 60  # a device's clock may jump by decades
+    hosts = is_internal(*trial.table.halves(np.unique(traffic.client))).sum()
+    return float(hours * hosts) if hours >= LONG_CAPTURE_HOURS else 0

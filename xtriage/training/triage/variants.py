@@ -1,0 +1,145 @@
+"""A labelled capture as other networks, sensors and attackers would have shown it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from xtriage.capture.packet import SECOND, SYN, TCP
+from xtriage.flows.context.view import MINUTE
+from xtriage.flows.ports import DNS_PORT
+from xtriage.flows.table import CORE_SCHEMA, FlowTable
+from xtriage.training.recording import BENIGN, Address, Recording, merged
+from xtriage.triage.attacks import FAMILIES
+
+SLOWABLE = frozenset({"scan", "brute-force", "c2", "tunnel"})
+"""Families that are still attacks when slowed; a slow flood is not a flood."""
+MOVABLE = frozenset({"brute-force", "web-attack", "slow-dos", "flood", "c2", None})
+OTHER_PORTS = (81, 591, 902, 2022, 3000, 4443, 5000, 7001, 8081, 8088, 8888, 9000, 10443, 22222)
+
+
+def family_of(recording: Recording) -> str | None:
+    attack = recording.labels[recording.is_attack]
+    return FAMILIES[np.bincount(attack).argmax()] if len(attack) else None
+
+
+def as_flow_log(table: FlowTable) -> FlowTable:
+    """With only the columns of a two-way log, such as Zeek's conn.log."""
+    kept = [name for name in CORE_SCHEMA if name in table.frame and name != "name"]
+    return FlowTable(table.frame.select(kept), table.hosts, "log")
+
+
+def as_bare_log(table: FlowTable, labels: np.ndarray) -> tuple[FlowTable, np.ndarray]:
+    """As NetFlow has it: a row for each direction, without payload sizes, to the second."""
+    frame = as_flow_log(table).frame.with_columns(pl.col("start") // SECOND * SECOND, label=labels)
+    sides = [
+        frame.select(
+            "start", "duration", "protocol", "label",
+            *(pl.col(own + part).alias("src" + part) for part in ("", "_port", "_packets", "_bytes", "_flags")),
+            *(pl.col(other + part).alias("dst" + part) for part in ("", "_port")),
+        )
+        for own, other in (("src", "dst"), ("dst", "src"))
+    ]  # fmt: skip
+    rows = pl.concat(sides).filter(pl.col("src_packets") > 0).sort("start", maintain_order=True)
+    return FlowTable(rows.drop("label").with_row_index("flow", 1), table.hosts, "log"), rows["label"].to_numpy()
+
+
+def without_flags(table: FlowTable, coarse: bool) -> FlowTable:
+    """As CICFlowMeter's tables have it; the oldest give times to the minute."""
+    frame = table.frame.drop("src_flags", "dst_flags")
+    return replace(table, frame=frame.with_columns(pl.col("start") // MINUTE * MINUTE) if coarse else frame)
+
+
+def commonest_address(recording: Recording, where: np.ndarray, client: bool) -> tuple[Address, float] | None:
+    """The address at that end of most of these packets, and its share of them."""
+    if not where.any():
+        return None
+    packets, is_sender = recording.packets[where], recording.outbound[where] == client
+    high, low = (np.where(is_sender, packets[f"src_{half}"], packets[f"dst_{half}"]) for half in ("high", "low"))
+    _, firsts, counts = np.unique(high * 31 + low, return_index=True, return_counts=True)
+    first = firsts[counts.argmax()]
+    return (int(high[first]), int(low[first])), counts.max() / len(packets)
+
+
+def onto_busy_host(recording: Recording, backgrounds: Sequence[Recording], share_before: float) -> Recording:
+    """Lay the backgrounds over one another on one busy host and resolver, and put the recording's main host there."""
+    middle = int(np.median(recording.packets["time"]))
+    own = recording.is_attack if recording.is_attack.any() else np.ones(len(recording.labels), bool)
+    host, resolver = _main_hosts(recording, own)
+    laid = []
+    for background in backgrounds:
+        their_host, their_resolver = _main_hosts(background, np.ones(len(background.labels), bool))
+        background = background.readdressed(their_host, host)
+        if resolver and their_resolver:
+            background = background.readdressed(their_resolver, resolver)
+        laid.append(background.starting_at(middle - int(background.seconds() * share_before * SECOND)))
+    return merged([recording, *laid])
+
+
+def _main_hosts(recording: Recording, where: np.ndarray) -> tuple[Address, Address | None]:
+    """The busiest client (or the server, where clients are many), and the resolver."""
+    client, server = (commonest_address(recording, where, end) for end in (True, False))
+    assert client and server
+    is_dns = recording.server_ports == DNS_PORT
+    resolver = commonest_address(recording, is_dns, False)
+    host = server[0] if client[1] < 0.2 and server[1] > 0.5 else client[0]
+    return host, resolver[0] if resolver and resolver[0] != host else None
+
+
+def varied(recording: Recording, rng: np.random.Generator) -> Recording:
+    """A random mix of changes that keep an attack an attack, and benign traffic benign."""
+    family = family_of(recording)
+    if family is None:
+        recording = recording.stretched(np.exp(rng.uniform(-0.5, 0.7)))
+        if rng.random() < 0.1:
+            recording = _cut_off_from_the_web(recording)
+    elif family in SLOWABLE and rng.random() < 0.7:
+        recording = recording.stretched(np.exp(rng.uniform(-0.7, 2.7)), recording.is_attack)
+    if rng.random() < 0.3:
+        recording = _thinned(recording, family, rng)
+    if family in MOVABLE and rng.random() < 0.2:
+        recording = _moved(recording, family, rng)
+    return recording
+
+
+def degraded(recording: Recording, rng: np.random.Generator) -> Recording:
+    """Sometimes as a poorer sensor sees it."""
+    if rng.random() < 0.25:
+        recording = recording.headers_only()
+    if rng.random() < 0.25:
+        one_way = recording.one_direction(rng.random() < 0.6)
+        recording = one_way if len(one_way.labels) else recording
+    return recording
+
+
+def _cut_off_from_the_web(recording: Recording) -> Recording:
+    """Behind a dead uplink or a firewall, ordinary browsing is a run of unanswered SYNs."""
+    packets = recording.packets
+    is_web = (packets["protocol"] == TCP) & np.isin(recording.server_ports, (80, 443))
+    kept = ~is_web | (packets["flags"] == SYN)
+    return recording.take(kept) if kept.any() else recording
+
+
+def _thinned(recording: Recording, family: str | None, rng: np.random.Generator) -> Recording:
+    """A shorter capture of the same: the start of an attack that has packets to spare, or any part of benign traffic."""
+    own = np.flatnonzero(recording.is_attack if family else recording.labels == BENIGN)
+    least = 1000 if family in ("flood", "slow-dos") else 200
+    if len(own) <= least:
+        return recording
+    length = int(np.exp(rng.uniform(np.log(least), np.log(len(own)))))
+    first = 0 if family else rng.integers(len(own) - length + 1)
+    return recording.take(np.arange(own[first], own[first + length - 1] + 1))
+
+
+def _moved(recording: Recording, family: str | None, rng: np.random.Generator) -> Recording:
+    packets = recording.packets
+    opening = (packets["protocol"] == TCP) & (packets["flags"] == SYN) & (recording.is_attack if family else True)
+    if not opening.any():
+        return recording
+    port = int(rng.choice(packets["dst_port"][opening]))
+    # A benign service on an odd port, seen briefly, cannot be told from a beacon; only a busy one is moved.
+    is_busy = family or (packets["dst_port"][opening] == port).sum() >= 20
+    return recording.with_tcp_port(port, int(rng.choice(OTHER_PORTS))) if is_busy else recording

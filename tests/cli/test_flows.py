@@ -7,6 +7,7 @@ import dpkt
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from xtriage import api
 from xtriage.flows.evidence import read_evidence
@@ -116,3 +117,20 @@ def test_a_missing_cicflowmeter_says_how_to_get_it(cli, capture, monkeypatch):
     ran = cli("flows", capture, "--meter", "cicflowmeter")
     assert ran.status == 2
     assert "xtriage[cicflowmeter]" in ran.err
+
+
+@pytest.mark.parametrize("form", READERS)
+def test_written_flows_score_as_their_capture(cli, sample, tmp_path, form):
+    path = tmp_path / f"flows.{form}"
+    cli("flows", sample, "-o", path)
+    direct, again = (pl.read_csv(io.StringIO(cli("scan", file, "--format", "csv").out)) for file in (sample, path))
+    columns = "flow", "start", "src_ip", "dst_port", "name", "bytes", "community_id", "verdict", "score"
+    assert "attack" in direct["verdict"]
+    assert_frame_equal(again.select(columns), direct.select(columns), check_exact=True)
+
+
+def test_the_rows_of_a_scan_read_back(cli, sample, tmp_path):
+    path = tmp_path / "scan.csv"
+    path.write_text(cli("scan", sample, "--format", "csv").out, encoding="utf-8")
+    columns = "flow", "start", "src_ip", "dst_ip", "dst_port", "protocol", "community_id"
+    assert api.flows(path).flows.select(columns).equals(api.flows(sample).flows.select(columns))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 from polars import col
@@ -90,11 +90,19 @@ def _state_and_ttls(state: pl.Expr) -> pl.Expr:
     return (state.replace_strict(bits, default=0, return_dtype=pl.UInt8) & allowed).bitwise_trailing_zeros() % 8
 
 
+def _count_alike(pair: Sequence[pl.Series]) -> pl.Series:
+    """How many rows have each row's pair of values. polars' own window is slower."""
+    import numpy as np
+
+    from xtriage.flows.grouping import pair_ids
+
+    groups = pair_ids(*(values.to_numpy() for values in pair))
+    return pl.Series(np.bincount(groups).astype(np.uint32)[groups])
+
+
 def _neighbours(name: str, shared: str, *keys: pl.Expr) -> Feature:
-    group = (col("ending_rank") // BLOCK_FLOWS).cast(pl.UInt64)
-    for key in keys:  # one hashed key groups twice as fast as three
-        group = group * 0x5851F42D4C957F2D + key.cast(pl.UInt64)
-    recipe = pl.len().over(group)
+    key = keys[0].cast(pl.Int64) * (1 << 32) + keys[-1]
+    recipe = pl.map_batches([col("ending_rank") // BLOCK_FLOWS, key], _count_alike, pl.UInt32)
     sentence = f"{{}} of {BLOCK_FLOWS} neighbouring flows share its {shared}"
     return _feature(name, "count", f"nearby flows with its {shared}", sentence, "neighbours", recipe)
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from xtriage.audit.subject import Detector, Query
 from xtriage.errors import InputError
-from xtriage.explain.shap_anomaly import walked_shap
+from xtriage.explain.shap_anomaly import ORDERS, walked_shap
 from xtriage.flows.features.catalogue import CATALOGUE, feature_frame
 from xtriage.flows.table import FlowTable
 from xtriage.model.card import Card
@@ -104,10 +104,12 @@ def pickled_detector(estimator: Any, card: Card, sample: np.ndarray) -> Detector
         return call
 
     def detector(query: Query, smooth: Query, is_score: bool, threshold: float | None) -> Detector:
-        ordinary = np.sort(sample, axis=0)[len(sample) // 2]
+        # Rows from the lowest output to the highest, so that every branch has some to differ from.
+        some = sample[:: len(sample) // 2000 + 1]
+        background = some[np.argsort(smooth(some))[np.linspace(0, len(some) - 1, 2 * ORDERS).astype(int)]]
 
         def shap(matrix: np.ndarray) -> np.ndarray:
-            return walked_shap(smooth, ordinary, matrix, rows_at_once=50)[0]
+            return walked_shap(smooth, background, matrix, rows_at_once=50)[0]
 
         return Detector(card, "score" if is_score else "verdict", is_score, threshold, query, shap)
 

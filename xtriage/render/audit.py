@@ -117,8 +117,9 @@ def _surrogate(result: Audit) -> Iterator[RenderableType]:
     tree, full = result.surrogate, result.surrogate.full
     yield _heading("Surrogate tree", f"of its {tree.imitates}; the top {tree.branches} branches")
     yield Text(
-        f"{tree.leaves} leaves, fidelity {tree.fidelity:.3f} ({tree.measure} on {tree.held_out:,} fresh rows), stability"
-        f" {tree.stability:.3f} over {tree.runs} runs. In full: {full.leaves:,} leaves, fidelity {full.fidelity:.3f}."
+        f"{tree.leaves} leaves, fidelity {tree.fidelity:.3f} ({tree.measure} on {tree.held_out:,} fresh rows),"
+        f" stability {tree.stability:.3f} over {tree.runs} runs."
+        f" In full: {full.leaves:,} leaves, fidelity {full.fidelity:.3f}."
     )
     yield from _rules(tree.nodes, tree.nodes[0], 1)
     if full.nodes:

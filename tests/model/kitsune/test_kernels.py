@@ -117,7 +117,7 @@ def test_training_is_gradient_descent_with_tied_weights():
 @pytest.fixture(scope="module")
 def learned():
     matrix = DampedStatistics().update(random_packets(0, 3000))
-    return learning.learn(matrix, np.arange(3000) // 10), matrix
+    return learning.learn(matrix, np.arange(3000) // 10, 150), matrix
 
 
 def test_the_score_is_the_last_autoencoders_error_on_the_others(learned):

@@ -1,6 +1,7 @@
 """`scan --model kitsune`, and what follows it, on a small made-up network."""
 
 import json
+import struct
 import subprocess
 import sys
 
@@ -18,14 +19,15 @@ START = 1_700_000_000
 
 
 def frame(src, dst, src_port, dst_port, size):
-    udp = dpkt.udp.UDP(sport=src_port, dport=dst_port, ulen=8 + size, data=bytes(size))
-    return bytes(dpkt.ethernet.Ethernet(data=dpkt.ip.IP(src=bytes(src), dst=bytes(dst), p=17, data=udp)))
+    """UDP in IPv4 in Ethernet."""
+    fields = 0x0800, 0x4500, 28 + size, 64, 17, *src, *dst, src_port, dst_port, 8 + size
+    return struct.pack(">12x3H4x2B2x8B3H2x", *fields) + bytes(size)
 
 
-def ordinary(seed, flows):
+def ordinary(seed, flows, gap=0.5):
     """Ten clients that each ask a server something now and then: ten packets a flow."""
     rng = np.random.default_rng(seed)
-    for flow, time in enumerate(START + rng.exponential(0.5, flows).cumsum()):
+    for flow, time in enumerate(START + rng.exponential(gap, flows).cumsum()):
         client, server = (10, 0, 0, rng.integers(10, 20)), (10, 0, 1, rng.integers(1, 4))
         for turn in range(5):
             yield time + 0.1 * turn, frame(client, server, 20000 + flow, 443, int(rng.integers(40, 90)))
@@ -45,6 +47,7 @@ def captures(tmp_path_factory):
         "attacked": later + scan(START + 500),
         "short": later[:9999],
     }
+    contents |= {"brief": ordinary(2, 1000, gap=0.01), "busy": ordinary(3, 6000, gap=0.01)}
     for name, packets in contents.items():
         with (folder / f"{name}.pcap").open("wb") as file:
             dpkt.pcap.Writer(file).writepkts(sorted(packets))
@@ -55,6 +58,11 @@ def test_later_traffic_of_the_same_network_is_hardly_flagged(cli, captures):
     result = cli("scan", captures["later"], "--model", "kitsune", "--baseline", captures["clean"], "--format", "json")
     assert result.json["totals"]["flows"] == 1200 and result.json["totals"]["attack"] < 12
     assert result.json["coverage"]["scored"] == 1 and result.json["coverage"]["complete"]
+
+
+def test_steady_traffic_does_not_outgrow_a_baseline_of_a_few_seconds(cli, captures):
+    result = cli("scan", captures["busy"], "--model", "kitsune", "--baseline", captures["brief"], "--format", "json")
+    assert result.json["totals"]["attack"] < 0.01 * result.json["totals"]["flows"]
 
 
 def test_a_scan_is_found_explained_and_audited(cli, captures):
@@ -70,7 +78,7 @@ def test_a_scan_is_found_explained_and_audited(cli, captures):
     )
     assert explained["score"] == pytest.approx(shap["output"] ** 2 / (1 + shap["output"] ** 2), 1e-3)
 
-    audit = cli("audit", "--rate", "1", "--ttl", "9", "--format", "json").json
+    audit = cli("audit", "--rate", "0.02", "--ttl", "9", "--format", "json").json
     assert audit["rests_on"][0]["name"] == "packet rate" and audit["surrogate"]["fidelity"] > 0.9
     recorded, slowed, other_ttl = (probe["detected"] for probe in audit["probes"])
     assert recorded == other_ttl == 1 and slowed < 0.1

@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 from xtriage import progress
-from xtriage.capture.packet import PACKET, Batch
+from xtriage.capture.packet import PACKET, SECOND, Batch
 from xtriage.errors import InputError
 from xtriage.flows.features.kitsune import NAMES
 from xtriage.flows.meter import Meter, Metered
 from xtriage.flows.table import FlowTable
 from xtriage.model.card import Card
 from xtriage.model.kitsune.damped import DampedStatistics
-from xtriage.model.kitsune.ensemble import KITSUNE, Ensemble
+from xtriage.model.kitsune.ensemble import KITSUNE
 from xtriage.model.kitsune.learning import learn
 from xtriage.model.model import Model
 
@@ -25,6 +25,7 @@ LEAST_LEARNED, MOST_LEARNED, LEARNED_PART = 5_000, 55_000, 3
 """With no baseline it learns from the first third of the evidence, within these bounds."""
 MOST_SAMPLED = 1 << 17
 AT_ONCE = 4_000
+LONG_BREAK = 100
 LEARNING_PERIOD = "in Kitsune's learning period"
 RAW_PACKET = f"V{PACKET.itemsize}"
 
@@ -33,7 +34,7 @@ def learn_baseline(batches: Iterable[Batch], name: str) -> Model:
     """Every packet passes through the statistics. Of a long baseline, evenly spaced ones are kept to learn from."""
     statistics = DampedStatistics()
     columns, flows = np.empty((len(NAMES), MOST_SAMPLED), np.float32), np.empty(MOST_SAMPLED, np.int32)
-    seen, kept, stride = 0, 0, 1
+    seen, kept, stride, seconds = 0, 0, 1, 0.0
     for metered in Meter().run(batches):
         for packets, flow in _parts(*_ip_packets(metered)):
             if kept + len(packets) // stride + 1 > MOST_SAMPLED:
@@ -43,9 +44,9 @@ def learn_baseline(batches: Iterable[Batch], name: str) -> Model:
             chosen = slice(-seen % stride, None, stride)
             room = slice(kept, kept + len(flow[chosen]))
             columns[:, room], flows[room] = statistics.update(packets).T[:, chosen], flow[chosen]
-            seen, kept = seen + len(packets), room.stop
+            seen, kept, seconds = seen + len(packets), room.stop, seconds + _busy_seconds(packets)
     _require_enough(seen, name)
-    return _learned(columns[:, :kept].T, flows[:kept], seen, name)
+    return _learned(columns[:, :kept].T, flows[:kept], seconds, seen, name)
 
 
 class Watcher:
@@ -93,7 +94,10 @@ class Watcher:
         if self._model is None:
             records, flows = map(np.concatenate, zip(*self._waiting, strict=True))
             count = min(max(len(flows) // LEARNED_PART, LEAST_LEARNED), MOST_LEARNED)
-            self._model = _learned(DampedStatistics().update(records[:count].view(PACKET)), flows[:count], count, None)
+            packets = records[:count].view(PACKET)
+            self._model = _learned(
+                DampedStatistics().update(packets), flows[:count], _busy_seconds(packets), count, None
+            )
             self.unscored = count
         if self._flow_count > len(self._worst):
             for array in (self._worst, *self._columns):
@@ -127,6 +131,12 @@ def _parts(records: np.ndarray, flow: np.ndarray) -> Iterable[tuple[np.ndarray, 
         yield records[start : start + AT_ONCE].view(PACKET), flow[start : start + AT_ONCE]
 
 
+def _busy_seconds(packets: np.ndarray) -> float:
+    """The time that they span, without any long break, such as that between two captures."""
+    gaps = np.diff(np.maximum.accumulate(packets["time"])) / SECOND
+    return float(gaps[gaps < LONG_BREAK].sum())
+
+
 def _require_enough(packets: int, name: str) -> None:
     if packets < LEAST_PACKETS:
         raise InputError(
@@ -135,9 +145,9 @@ def _require_enough(packets: int, name: str) -> None:
         )
 
 
-def _learned(matrix: np.ndarray, flows: np.ndarray, packets: int, baseline: str | None) -> Model:
+def _learned(matrix: np.ndarray, flows: np.ndarray, seconds: float, packets: int, baseline: str | None) -> Model:
     with progress.task("Learning the network's ordinary traffic"):
-        ensemble: Ensemble = learn(matrix, flows)
+        ensemble = learn(matrix, flows, seconds)
     card = Card(
         name=KITSUNE,
         description=f"Anomalies against {baseline or 'the start of the evidence'}",

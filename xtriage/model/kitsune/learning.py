@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,17 @@ MAPPING_ROWS, TRAINING_ROWS = 5_000, 50_000
 HELD_OUT_SHARE = 0.25
 FLOW_QUANTILE, MARGIN = 0.99, 2.0
 SEED = 1234
+LEAST_SECONDS = 0.01
+WEIGHTS = [place for place, name in enumerate(kitsune.NAMES) if name.endswith("_weight")]
 IS_GAP = np.array([feature.group == "packet gaps" for feature in kitsune.FEATURES])
 
 
-def learn(matrix: np.ndarray, flows: np.ndarray) -> Ensemble:
-    """`matrix` has a row for each packet, in time order, and `flows` has each one's flow.
+def learn(matrix: np.ndarray, flows: np.ndarray, seconds: float) -> Ensemble:
+    """`matrix` has a row for each packet, in time order over so many `seconds`, and `flows` has each one's flow.
 
     The last part is kept out of training, so that the threshold allows for traffic that is benign but new.
     """
+    matrix = _with_settled_weights(matrix, seconds)
     trained = len(matrix) - int(len(matrix) * HELD_OUT_SHARE)
     ensemble = train(take_rows(matrix, np.arange(trained)))
     errors = ensemble.anomaly(matrix)
@@ -33,6 +37,19 @@ def learn(matrix: np.ndarray, flows: np.ndarray) -> Ensemble:
     np.maximum.at(worst, flow, errors[trained:])
     ensemble.threshold = MARGIN * float(max(np.quantile(worst, FLOW_QUANTILE), np.quantile(errors[:trained], 0.999)))
     return ensemble
+
+
+def _with_settled_weights(matrix: np.ndarray, seconds: float) -> np.ndarray:
+    """A weight climbs for several half-lives, so after a short baseline the same traffic would outgrow it.
+
+    Each row's weights are raised a random part of the way to where steady traffic would take them.
+    """
+    gains = (-1 / np.expm1(-np.log(2) * np.array(kitsune.DECAYS) * max(seconds, LEAST_SECONDS))).astype(np.float32)
+    parts = np.random.default_rng(SEED).uniform(-0.5, 1.5, len(matrix)).clip(0, 1).astype(np.float32)
+    settled = matrix.copy(order="F")
+    for place, gain in zip(WEIGHTS, cycle(gains)):
+        settled[:, place] *= gain**parts
+    return settled
 
 
 def train(matrix: np.ndarray) -> Ensemble:

@@ -7,7 +7,7 @@ import dpkt
 import numpy as np
 import pytest
 
-from xtriage.model.store import bundled_models, load_model, save_model
+from xtriage.model.store import load_model, save_model
 
 MODEL = "cic-rf"
 
@@ -60,7 +60,7 @@ def test_lime_intervals_hold_the_flows_values(cli, scanned):
     assert "a poor fit" in cli("explain", "--flow", 42).out
 
 
-@pytest.mark.parametrize("model", sorted(bundled_models().keys() - {MODEL}))
+@pytest.mark.parametrize("model", ["triage", "unsw-dt", "unsw-mlp", "cic-xgb"])
 def test_a_second_opinion_is_what_a_scan_with_that_model_gives(cli, scanned, sample, model):
     second = explained(cli, "--flow", 1200, "--model", model)
     assert second["first_opinion"]["score"] == pytest.approx(scanned[1200]["score"], abs=1e-6)
@@ -69,6 +69,16 @@ def test_a_second_opinion_is_what_a_scan_with_that_model_gives(cli, scanned, sam
     assert [second[part] for part in ("score", "shap", "lime")] == [own[part] for part in ("score", "shap", "lime")]
     assert total(own["shap"]) == pytest.approx(own["shap"]["output"], abs=1e-3)
     assert (own["path"] is not None) == (model == "unsw-dt")
+
+
+def test_triage_adds_up_to_the_log_odds_and_lime_leads_with_what_sets_the_flow_apart(cli, sample):
+    cli("scan", sample)
+    result = explained(cli, "--flow", 42)
+    assert result["family"] == "scan"
+    assert 1 / (1 + np.exp(-total(result["shap"]))) == pytest.approx(result["score"], abs=1e-6)
+    assert result["reasons"][0]["text"] in result["summary"]
+    leader = max(result["lime"]["weights"], key=lambda each: each["effect"])
+    assert leader["feature"] in result["shap"]["causes"][0]["features"]
 
 
 def test_a_finding_is_explained_as_the_mean_of_its_flows(cli, scanned):

@@ -12,7 +12,7 @@ from xtriage.model.store import load_model
         ("sttl", Range(-inf, 253.5), "≤ 253"),
         ("sttl", Range(31, 254), "32 to 254"),
         ("sttl", Range(61.5, 62.5), "62"),
-        ("sttl", Range(62, inf, missing=True), "> 62 or not seen"),
+        ("sttl", Range(62, inf, missing=True), "> 62 (or not seen)"),
         ("sttl", ONLY_MISSING, "not seen"),
         ("dur", Range(2, 30), "> 2 to 30 s"),
         ("dur", Range(2.001, 2.002), "> 2.001 to 2.002"),

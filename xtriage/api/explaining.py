@@ -19,6 +19,7 @@ from xtriage.explain.lime import Neighbourhood
 from xtriage.explain.shap import shap_values
 from xtriage.flows.identity import identity_frame
 from xtriage.flows.packet_line import PacketLine
+from xtriage.model.kitsune.ensemble import KITSUNE
 from xtriage.model.model import Model
 from xtriage.model.store import load_model
 from xtriage.triage.reasons import reasons_of
@@ -97,9 +98,11 @@ def explain(
         raise InputError(f"give either --flow or --finding; {_choices(stored)}")
     if packets and stored.manifest.input != "capture":
         raise InputError(f"--packets: case {stored.name} is of a {stored.manifest.input} table, which holds no packets")
+    if model == KITSUNE and stored.manifest.model != KITSUNE:
+        raise InputError(f"{KITSUNE} learns from a capture; first run: xtriage scan EVIDENCE --model {KITSUNE}")
     flow = _finding(stored, finding).example_flow if finding is not None else flow or 0
     row = stored.row_of(flow)
-    judge = stored.model if model is None else load_model(model)
+    judge = stored.model if model in (None, KITSUNE) else load_model(str(model))
     sample = _sample(stored, finding) if finding else np.empty(0, np.int64)
     rows = np.union1d(sample, [row]) if finding else np.array([row])
     matrix = matrix_at(stored, judge, rows)
@@ -139,7 +142,7 @@ def _of_flow(case: Case, model: Model, row: int, numbers: np.ndarray) -> Explana
         false_alarm_rate=card.false_alarm_rate if card.dataset and table.kind == "capture" else None,
         reasons=reasons_of(model, numbers[None], shap.values, is_attack)[0],
         finding=_finding(case, stored["finding"]) if stored["finding"] else None,
-        shap=local.shap_part(model, numbers, shap.values[0], shap.base[0], shap.output[0]),
+        shap=local.shap_part(model, numbers[None], shap),
     )
     if Neighbourhood.is_in(model):
         result.lime = local.lime_part(model, numbers)
@@ -152,7 +155,8 @@ def _of_flow(case: Case, model: Model, row: int, numbers: np.ndarray) -> Explana
 def _of_sample(model: Model, matrix: np.ndarray) -> WholeFinding:
     verdicts = model.score(matrix)
     scores = float(verdicts.score.min()), float(verdicts.score.max())
-    return WholeFinding(len(matrix), int(verdicts.attack.sum()), scores, local.mean_shap_part(model, matrix))
+    shap = local.shap_part(model, matrix, shap_values(model, matrix))
+    return WholeFinding(len(matrix), int(verdicts.attack.sum()), scores, shap)
 
 
 def _finding(case: Case, number: int) -> Finding:

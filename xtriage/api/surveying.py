@@ -22,7 +22,7 @@ from xtriage.explain.value_maps import Interval, value_map
 from xtriage.explain.wording import Wording, short
 from xtriage.flows.features.catalogue import feature_named
 from xtriage.flows.table import NORMAL, FlowTable
-from xtriage.model.kitsune.ensemble import KITSUNE
+from xtriage.model.kitsune.ensemble import KITSUNE, Ensemble
 from xtriage.model.model import Model, take_rows
 from xtriage.model.store import load_model
 from xtriage.model.trees import Trees
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from xtriage.training.surveying import Survey
 
 COMPARED = 10
+NO_GLOBAL_VIEW = f"{KITSUNE} learns anew from each capture and has no global view; use explain on its flows"
 
 
 class Permutation(msgspec.Struct):
@@ -56,7 +57,7 @@ class Profile(msgspec.Struct):
     """Normal, attack, or one attack class."""
     flows: int
     features: list[Importance]
-    """By the LIME weights that point to this verdict, over the flows that got it; a common interval counts less."""
+    """By the mean of the LIME effects that point to this verdict, over the flows that got it."""
 
 
 class GlobalView(msgspec.Struct, kw_only=True):
@@ -104,13 +105,15 @@ def survey(
     if min(top, intervals) < 1:
         raise InputError("--top and --intervals must be at least 1")
     if model == KITSUNE:
-        raise InputError(f"{KITSUNE} learns anew from each capture and has no global view; use explain on its flows")
+        raise InputError(NO_GLOBAL_VIEW)
     flows = None
     if data or case:
         from xtriage.api.survey_inputs import flows_of_case, flows_of_data
 
         flows = flows_of_case(case, model) if case else flows_of_data(data, model)
     judge = flows.model if flows else load_model(model or "triage")
+    if isinstance(judge.detector, Ensemble):
+        raise InputError(NO_GLOBAL_VIEW)
     wording, chosen = Wording(judge), [_position(judge, name) for name in features]
     overview, is_labelled = Overview.of(judge), True
     if flows:

@@ -96,6 +96,16 @@ def lime_weights(model: Model, matrix: np.ndarray, family: int | None = None) ->
     return lime
 
 
+def lime_effects(model: Model, matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each weight times the share of the training flows that lie outside its interval.
+
+    An interval that nearly all flows lie in can have a large weight, and yet tell none of them apart. An effect is
+    what the feature adds to the fit's prediction beyond an average flow's, as a SHAP value is.
+    """
+    neighbourhood = Neighbourhood.of(model)
+    return weights * (1 - neighbourhood.shares[neighbourhood.cells.locate(matrix)])
+
+
 class _Solver:
     """Holds what depends on a cell alone. No matrix product is used, as its rounding would depend on the batch."""
 

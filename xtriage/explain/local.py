@@ -10,14 +10,16 @@ import numpy as np
 
 from xtriage.explain.counterfactual import changed, nearest_flip
 from xtriage.explain.distribution import Distribution
-from xtriage.explain.lime import Neighbourhood, lime_weights
+from xtriage.explain.lime import Neighbourhood, lime_effects, lime_weights
 from xtriage.explain.overview import Overview
-from xtriage.explain.shap import explained_output, shap_values
+from xtriage.explain.shap import Shap, explained_output
 from xtriage.explain.wording import ONLY_MISSING, Range, Wording, label_of, short, span_text
 from xtriage.flows.features.catalogue import feature_named
 from xtriage.flows.features.feature import Value
+from xtriage.model.kitsune.ensemble import Ensemble
 from xtriage.model.model import Model
 from xtriage.model.network import Network
+from xtriage.model.panel import Panel
 from xtriage.model.trees import Trees
 
 GOOD_FIDELITY, FAIR_FIDELITY = 0.75, 0.5
@@ -57,13 +59,17 @@ class ShapPart(msgspec.Struct):
     contributions: list[Contribution]
     """Every feature, strongest first."""
     causes: list[Cause]
+    expert: str | None = None
+    """For a panel of experts, the one that gave the output."""
 
 
 class Weight(msgspec.Struct):
     feature: str
     interval: str
     weight: float
-    """What lying in this interval adds to the probability of attack."""
+    """What lying in this interval, and not another, adds to the probability of attack."""
+    effect: float
+    """The weight, times the share of the training flows that lie outside the interval."""
     low: float | None
     """The interval lies above this, up to and including `high`. Neither is given for a category."""
     high: float | None
@@ -76,7 +82,10 @@ class LimePart(msgspec.Struct):
     prediction: float
     """The local fit's score for this flow."""
     weights: list[Weight]
-    """Every feature, strongest first."""
+    """Every feature, the largest weight first."""
+
+    def by_effect(self) -> list[Weight]:
+        return sorted((each for each in self.weights if each.effect), key=lambda each: -abs(each.effect))
 
 
 class Agreement(msgspec.Struct):
@@ -107,55 +116,46 @@ class Counterfactual(msgspec.Struct):
     """The model's, for the changed flow."""
 
 
-def shap_part(model: Model, row: np.ndarray, values: np.ndarray, base: float, output: float) -> ShapPart:
-    """`values` are the row's SHAP values, or the mean of several rows'."""
-    names = model.card.features
+def shap_part(model: Model, matrix: np.ndarray, shap: Shap) -> ShapPart:
+    """Of one row, or the mean of several. A feature's value is then their middle one, and is shown as their range."""
+    names, detector, in_order = model.card.features, model.detector, np.sort(matrix, axis=0)
+    row, values = in_order[len(matrix) // 2], shap.values.mean(axis=0, dtype=float)
     wording = Wording(model) if Distribution.is_in(model) else None
     ranks = np.argsort(Overview.of(model).ranking) + 1 if wording else None
     contributions = [
         Contribution(
             feature=names[feature],
-            value=(value := model.value(names[feature], row[feature])),
+            value=model.value(names[feature], row[feature]),
             contribution=short(values[feature]),
             label=label_of(model, names[feature]),
-            shown=feature_named(names[feature]).show(value),
-            usual=wording.usual(feature, row[feature]) if wording else None,
+            shown=_shown(model, names[feature], in_order[:, feature]),
+            usual=wording.usual(feature, row[feature]) if wording else _ordinary(model, feature),
             rank=None if ranks is None else int(ranks[feature]),
         )
         for feature in _strongest_first(values)
     ]
-    detector = model.detector
-    is_exact = isinstance(detector, Trees) or (isinstance(detector, Network) and detector.is_linear)
-    return ShapPart(
-        float(base), float(output), explained_output(model), is_exact, contributions, _causes(contributions)
+    part = ShapPart(
+        base=float(shap.base.mean()),
+        output=float(shap.output.mean()),
+        unit=explained_output(model),
+        exact=isinstance(detector, Trees) or (isinstance(detector, Network) and detector.is_linear),
+        contributions=contributions,
+        causes=_causes(contributions),
     )
-
-
-def mean_shap_part(model: Model, matrix: np.ndarray) -> ShapPart:
-    """For several rows together. A feature's value is their middle one, and is shown as their range."""
-    shap, in_order = shap_values(model, matrix), np.sort(matrix, axis=0)
-    means = shap.values.mean(axis=0, dtype=float)
-    part = shap_part(model, in_order[len(matrix) // 2], means, shap.base.mean(), shap.output.mean())
-    for each in part.contributions:
-        column = in_order[:, model.card.features.index(each.feature)]
-        seen = column[np.isfinite(column)]
-        if each.feature in model.card.categories:
-            codes, counts = np.unique(seen, return_counts=True)
-            each.value = model.value(each.feature, codes[counts.argmax()])
-            each.shown = f"{each.value}" + (f" or {len(codes) - 1} more" if len(codes) > 1 else "")
-        elif each.value is not None:
-            each.shown = span_text(*(feature_named(each.feature).show(float(end)) for end in seen[[0, -1]]))
+    if isinstance(detector, Panel) and len(experts := set(detector.experts.raw(matrix).argmax(axis=1).tolist())) == 1:
+        part.expert = detector.kinds[experts.pop()]
     return part
 
 
 def lime_part(model: Model, row: np.ndarray) -> LimePart:
     lime, wording, cells = lime_weights(model, row[None]), Wording(model), Neighbourhood.of(model).cells
-    weights, located = [], cells.locate(row[None])[0]
+    weights, located, effects = [], cells.locate(row[None])[0], lime_effects(model, row[None], lime.weights)
     for feature in _strongest_first(lime.weights[0]):
         name = model.card.features[feature]
         interval = ONLY_MISSING if np.isnan(row[feature]) else Range(*cells.limits(located[feature]))
         limits = (None, None) if name in model.card.categories else interval.limits()
-        weights.append(Weight(name, wording.interval(feature, interval), short(lime.weights[0, feature]), *limits))
+        weight, effect = short(lime.weights[0, feature]), short(effects[0, feature])
+        weights.append(Weight(name, wording.interval(feature, interval), weight, effect, *limits))
     fidelity, intercept = float(lime.fidelity[0]), float(lime.intercept[0])
     prediction = intercept + float(lime.weights.sum(dtype=float))
     threshold = model.card.threshold
@@ -167,7 +167,7 @@ def lime_part(model: Model, row: np.ndarray) -> LimePart:
 def agreement(shap: ShapPart, lime: LimePart) -> Agreement:
     """The two agree if they share most of their top features, and give those the same signs."""
     by_shap = _top({each.feature: each.contribution for each in shap.contributions})
-    by_lime = _top({each.feature: each.weight for each in lime.weights})
+    by_lime = _top({each.feature: each.effect for each in lime.by_effect()})
     shared = [name for name in by_shap if name in by_lime]
     opposed = [name for name in shared if by_shap[name] * by_lime[name] < 0]
     compared = min(len(by_shap), len(by_lime))
@@ -207,6 +207,21 @@ def _strongest_first(values: np.ndarray) -> list[int]:
     return np.argsort(-np.abs(values), kind="stable").tolist()
 
 
+def _shown(model: Model, name: str, in_order: np.ndarray) -> str:
+    seen = np.unique(in_order[np.isfinite(in_order)])
+    if not np.isfinite(middle := in_order[len(in_order) // 2]):
+        return feature_named(name).show(None if np.isnan(middle) else str(middle))
+    if name in model.card.categories:
+        return f"{model.value(name, middle)}" + (f" or {len(seen) - 1} more" if len(seen) > 1 else "")
+    return span_text(*(feature_named(name).show(short(end)) for end in seen[[0, -1]]))
+
+
+def _ordinary(model: Model, feature: int) -> str | None:
+    if not isinstance(model.detector, Ensemble):
+        return None
+    return feature_named(model.card.features[feature]).show(short(model.detector.ordinary[feature]))
+
+
 def _causes(contributions: list[Contribution]) -> list[Cause]:
     groups: dict[str, list[Contribution]] = {}
     for each in contributions:
@@ -221,5 +236,5 @@ def _causes(contributions: list[Contribution]) -> list[Cause]:
 
 
 def _top(strongest_first: dict[str, float]) -> dict[str, float]:
-    least = NEGLIGIBLE * max(map(abs, strongest_first.values()))
+    least = NEGLIGIBLE * max(map(abs, strongest_first.values()), default=0)
     return {name: size for name, size in list(strongest_first.items())[:COMPARED] if abs(size) > least}

@@ -43,8 +43,7 @@ class Overview(Stored):
     profile_rows: np.ndarray
     """How many flows were called normal, attack, and each of the named classes."""
     profiles: np.ndarray
-    """(those verdicts, features): over that verdict's flows, the mean of the LIME weights that point to it, each
-    times the share of the training flows that lie outside its interval."""
+    """(those verdicts, features): over that verdict's flows, the mean of the LIME effects that point to it."""
     counts: np.ndarray
     """The flows in each cell."""
     flagged: np.ndarray

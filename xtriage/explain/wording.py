@@ -65,7 +65,7 @@ class Wording:
     def interval(self, feature: int, values: Range) -> str:
         if not values.low < values.high:
             return NOT_SEEN
-        return self._present(feature, values.low, values.high) + f" or {NOT_SEEN}" * values.missing
+        return self._present(feature, values.low, values.high) + f" (or {NOT_SEEN})" * values.missing
 
     def categories(self, feature: int, codes: list[int]) -> str:
         known = [*self.model.card.categories[self.names[feature]], OTHER_CATEGORY]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from datetime import datetime
 
 from rich.console import Console
@@ -11,7 +12,7 @@ from rich.text import Text
 from xtriage.api.explaining import Explanation, Opinion
 from xtriage.explain.counterfactual import MOST_CHANGES
 from xtriage.explain.local import Agreement, LimePart, ShapPart
-from xtriage.explain.wording import condition
+from xtriage.explain.wording import condition, span_text
 from xtriage.flows.features.feature import show_quantity
 from xtriage.flows.packet_line import PacketLine
 from xtriage.render.text import console, plain_table, safe
@@ -77,12 +78,12 @@ def _print_finding(screen: Console, result: Explanation, top: int) -> None:
     if finding.first and finding.last:
         facts.append(f"{finding.first:%Y-%m-%d %H:%M:%S} UTC")
         facts.append(show_quantity((finding.last - finding.first).total_seconds(), "s"))
-    facts.append(f"scores {whole.scores[0]:.2f} to {whole.scores[1]:.2f} by {result.model}")
+    facts.append(f"score {span_text(*(f'{score:.2f}' for score in whole.scores))} by {result.model}")
     screen.print(safe("   ".join(filter(None, facts))))
     if finding.filter:
         screen.print(safe(f"Wireshark: {finding.filter}"), soft_wrap=True)
     _print_summary(screen, result)
-    _print_shap(screen, whole.shap, f", as a mean of {whole.sampled:,} flows", top)
+    _print_shap(screen, whole.shap, f"; mean of {whole.sampled:,} flows", top)
     screen.print()
     _print_flow(screen, result, "Its most typical flow,")
 
@@ -108,15 +109,15 @@ def _print_shap(screen: Console, shap: ShapPart, subject: str, top: int) -> None
     causes, rest = shap.causes[:top], shap.causes[top:]
     remainder = sum(cause.contribution for cause in rest)
     largest = max([abs(remainder), *(abs(cause.contribution) for cause in causes)])
-    how = "" if shap.exact else "sampled; "
-    screen.print(heading("SHAP", f"{how}{shap.unit}, from a base of {shap.base:.2f} to {shap.output:.2f}{subject}"))
-    has_summaries = shap.contributions[0].rank is not None
-    known = ["Usual in benign", ">Rank"] * has_summaries
+    unit = shap.unit + (f" (expert: {shap.expert})" if shap.expert else "") + ", sampled" * (not shap.exact)
+    screen.print(heading("SHAP", f"{unit}, from base {shap.base:.2f} to {shap.output:.2f}{subject}"))
+    has_usual, has_rank = shap.contributions[0].usual is not None, shap.contributions[0].rank is not None
+    known = [*["Usual in benign"] * has_usual, *[">Rank"] * has_rank]
     table = plain_table("Feature (+ related)", "Value", *known, DIRECTIONS, ">")
     for cause in causes:
         lead = by_name[cause.features[0]]
         related = f" (+{len(cause.features) - 1})" if len(cause.features) > 1 else ""
-        cells = map(safe, [lead.label + related, lead.shown, *[lead.usual, lead.rank] * has_summaries])
+        cells = map(safe, [lead.label + related, lead.shown, *[lead.usual] * has_usual, *[lead.rank] * has_rank])
         table.add_row(*cells, diverging_bar(cause.contribution, largest), signed(cause.contribution, largest))
     if rest:
         others = f"{sum(len(cause.features) for cause in rest)} more"
@@ -129,15 +130,17 @@ def _print_lime(screen: Console, result: Explanation, lime: LimePart, labels: di
     ranks = {each.feature: each.rank for each in result.shap.contributions}
     title = heading("LIME", "weights on the probability of attack; ")
     title.append(f"a {lime.fit} fit", "yellow" if lime.fit == "poor" else "")
-    title.append(f" (fidelity {lime.fidelity:.2f}; it predicts {lime.prediction:z.2f})")
+    title.append(f" (fidelity {math.floor(lime.fidelity * 100) / 100:.2f}; it predicts {lime.prediction:z.2f})")
     screen.print(title)
-    largest = abs(lime.weights[0].weight)
-    table = plain_table("Feature", "Interval", ">Rank", DIRECTIONS, ">")
-    for each in lime.weights[:top]:
-        if each.weight:
-            cells = map(safe, (labels[each.feature], each.interval, ranks[each.feature]))
-            table.add_row(*cells, diverging_bar(each.weight, largest), signed(each.weight, largest))
+    leading = lime.by_effect()[:top]
+    table = plain_table("Feature", "Interval", ">Rank", ">Weight", DIRECTIONS, ">Effect")
+    for each in leading:
+        largest = abs(leading[0].effect)
+        cells = map(safe, (labels[each.feature], each.interval, ranks[each.feature], signed(each.weight, largest)))
+        table.add_row(*cells, diverging_bar(each.effect, largest), signed(each.effect, largest))
+    table.columns[-2].no_wrap = True
     screen.print(table)
+    screen.print("An effect is the weight, times the share of flows outside the interval.", style="dim")
 
 
 def _agreement(agreement: Agreement, labels: dict[str, str]) -> str:
@@ -145,7 +148,7 @@ def _agreement(agreement: Agreement, labels: dict[str, str]) -> str:
     text += f"they share {len(agreement.shared)} of their top {agreement.compared} features"
     if agreement.opposed:
         text += f", and differ in sign on {', '.join(labels[name] for name in agreement.opposed)}"
-    return safe(text + ("." if agreement.agree else ". Go by SHAP, which adds up to the output."))
+    return safe(text + ("." if agreement.agree else ". Go by SHAP."))
 
 
 def _flip(result: Explanation) -> Text:

@@ -24,9 +24,7 @@ def print_global(view: GlobalView, only_maps: bool = False) -> None:
     screen.print(safe(source_of(view) + "."))
     _print_importances(screen, view, list(view.value_maps) if only_maps else None)
     if not only_maps:
-        screen.print(
-            heading("What speaks for each verdict", "LIME's evidence for it, averaged over the flows that got it")
-        )
+        screen.print(heading("What speaks for each verdict", "mean LIME effect toward it, over the flows that got it"))
         screen.print(_profiles(view))
     sampled = view.sampled["value_maps"]
     screen.print(heading("Value maps", f"mean LIME weight and SHAP value by interval, over {sampled:,} flows"))

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from xtriage.explain.cells import Cells
 from xtriage.explain.distribution import Distribution
-from xtriage.explain.lime import Neighbourhood, lime_weights, named_classes
+from xtriage.explain.lime import lime_effects, lime_weights, named_classes
 from xtriage.explain.overview import MOST_TREE_FEATURES, SPREAD_LEVELS, TREE_LEAVES, TREE_NODE, Overview, ranked
 from xtriage.explain.shap import shap_values
 from xtriage.model.model import Model, Verdicts, take_rows
@@ -86,14 +86,10 @@ def _profiles(model: Model, matrix: np.ndarray, verdicts: Verdicts, order: np.nd
     families = range(len(named_classes(model)))
     members = [~verdicts.attack, verdicts.attack, *(verdicts.family == family for family in families)]
     profiles = np.zeros((len(members), matrix.shape[1]), np.float32)
-    neighbourhood = Neighbourhood.of(model)
     for verdict, (member, family) in enumerate(zip(members, [None, None, *families], strict=True)):
         if len(rows := take_rows(matrix, order[member[order]][:PROFILE_ROWS])):
-            toward = lime_weights(model, rows, family).weights * (1 if verdict else -1)
-            # An interval that nearly all flows lie in can have a large weight, and yet tell none of them apart.
-            profiles[verdict] = (toward.clip(0) * (1 - neighbourhood.shares[neighbourhood.cells.locate(rows)])).mean(
-                axis=0
-            )
+            effects = lime_effects(model, rows, lime_weights(model, rows, family).weights)
+            profiles[verdict] = (effects if verdict else -effects).clip(0).mean(axis=0)
     return np.array([member.sum() for member in members], np.int64), profiles
 
 

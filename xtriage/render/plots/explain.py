@@ -1,4 +1,4 @@
-"""The plots of `explain`: SHAP's waterfall, and LIME's weights."""
+"""The plots of `explain`: SHAP's waterfall, and LIME's effects."""
 
 from __future__ import annotations
 
@@ -47,11 +47,11 @@ def _waterfall(shap: ShapPart, title: str, path: Path) -> None:
 
 
 def _lime(lime: LimePart, labels: dict[str, str], title: str, path: Path) -> None:
-    weights = lime.weights[:MOST_BARS]
+    weights = lime.by_effect()[:MOST_BARS]
     with plot(path, 8, 1.3 + 0.3 * len(weights)) as figure:
         axes = figure.subplots()
-        names = [f"{labels[each.feature]}: {each.interval}" for each in weights]
-        signed_bars(axes, names, np.array([each.weight for each in weights]))
+        names = [f"{labels[each.feature]}: {each.interval} (weight {each.weight:+.2f})" for each in weights]
+        signed_bars(axes, names, np.array([each.effect for each in weights]))
         axes.set(
-            title=safe(title), xlabel=f"LIME weight toward attack (a {lime.fit} fit: fidelity {lime.fidelity:.2f})"
+            title=safe(title), xlabel=f"LIME effect toward attack (a {lime.fit} fit: fidelity {lime.fidelity:.2f})"
         )

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from xtriage.render.plots.figure import ATTACK_COLOUR, NORMAL_COLOUR
 from xtriage.render.text import safe
 
-LONGEST_NAME = 48
+LONGEST_NAME = 64
 
 
 def signed_bars(axes: Axes, names: list[str], sizes: np.ndarray, starts: np.ndarray | None = None) -> None:

@@ -1,0 +1,115 @@
+"""Faithfulness, monotonicity and stability of each method, as docs/explaining.md defines them. Needs XTRIAGE_DATA.
+
+python benchmarks/explanation_quality.py [--flows N] [MODEL...]
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+from explaining import LimePackage, labelled_matrix, shared_top
+from harness import print_table
+from scipy.stats import spearmanr
+
+from xtriage.explain.counterfactual import changed, nearest_flip
+from xtriage.explain.distribution import training_distribution
+from xtriage.explain.lime import lime_effects, lime_weights
+from xtriage.explain.overview import Overview
+from xtriage.explain.shap import shap_values
+from xtriage.flows.evidence import read_evidence
+from xtriage.model.model import Model
+from xtriage.model.store import load_model
+
+SAMPLE = Path(__file__).parent.parent / "samples" / "incident.pcap"
+TABLES = {"unsw": "unsw-nb15", "cic": "cicids2017"}
+DONORS = 50
+NOISE = 0.05
+
+Method = Callable[[np.ndarray], np.ndarray]
+
+
+class Trial:
+    """Flagged flows that the model was not trained on, and normal ones to take replacement values from."""
+
+    def __init__(self, model: Model, flows: int) -> None:
+        self.model, self.random = model, np.random.default_rng(0)
+        if model.card.dataset:
+            matrix = labelled_matrix(model, f"{TABLES[model.card.dataset]}.test")[0]
+        else:
+            matrix = model.matrix(read_evidence([SAMPLE], model.card.features))
+        matrix = self.random.permutation(matrix)
+        family = model.score(matrix).family
+        # As many of each class, or one scan would be most of the flows.
+        classes = np.unique(family[family >= 0])
+        self.flows = np.vstack([matrix[family == each][: -(-flows // len(classes))] for each in classes])
+        self.donors = matrix[family < 0][:DONORS]
+        alone = np.eye(matrix.shape[1], dtype=bool)
+        self.single_falls = np.column_stack([self.falls(np.broadcast_to(one, self.flows.shape)) for one in alone])
+
+    def falls(self, replaced: np.ndarray) -> np.ndarray:
+        """How far each flow's score falls when its `replaced` features take a normal flow's values."""
+        mixed = np.where(replaced[:, None], self.donors, self.flows[:, None]).reshape(-1, self.flows.shape[1])
+        return self.model.probability(self.flows) - self.model.probability(mixed).reshape(len(self.flows), -1).mean(
+            axis=1
+        )
+
+    def figures(self, method: Method) -> list[str]:
+        weights = method(self.flows)
+        places = np.argsort(np.argsort(-weights, kind="stable"))
+        correlations = [
+            spearmanr(own, falls).statistic
+            for own, falls in zip(weights, self.single_falls, strict=True)
+            if np.ptp(own) and np.ptp(falls)
+        ]
+        return [
+            *(f"{self.falls(places < top).mean():.2f}" for top in (1, 3, 5)),
+            f"{np.mean(correlations):z.2f}",
+            *(f"{shared_top(weights, method(flows)) * 100:.0f} %" for flows in (self.flows, self.nudged())),
+        ]
+
+    def nudged(self) -> np.ndarray:
+        moved = self.flows * np.random.default_rng(1).uniform(1 - NOISE, 1 + NOISE, self.flows.shape)
+        is_whole = list(map(training_distribution(self.model).is_whole, range(self.flows.shape[1])))
+        moved = np.where(is_whole, np.rint(moved), moved)
+        is_category = np.isin(self.model.card.features, list(self.model.card.categories))
+        return np.where(is_category, self.flows, moved).astype(np.float32)
+
+    def methods(self) -> Iterator[tuple[str, Method]]:
+        model = self.model
+        yield "SHAP", lambda flows: shap_values(model, flows).values
+        yield "LIME effect", lambda flows: lime_effects(model, flows, lime_weights(model, flows).weights)
+        yield "LIME weight", lambda flows: lime_weights(model, flows).weights
+        if model.card.dataset == "unsw":
+            yield "`lime` package", LimePackage(model, labelled_matrix(model, "unsw-nb15.train")[0])
+        yield "Permutation", lambda flows: np.broadcast_to(Overview.of(model).permutation[0], flows.shape)
+        yield "Random", lambda flows: self.random.random(flows.shape)
+
+    def fits_and_flips(self) -> list[str]:
+        flips = [(flow, nearest_flip(self.model, flow)) for flow in self.flows]
+        sizes = [changed(flow, flipped).sum() for flow, flipped in flips if flipped is not None]
+        fidelity = np.median(lime_weights(self.model, self.flows).fidelity)
+        return [str(len(flips)), f"{fidelity:.2f}", f"{len(sizes) / len(flips) * 100:.0f} %", f"{np.mean(sizes):.1f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="*", default=["triage", "unsw-dt", "unsw-xgb", "unsw-mlp", "cic-rf"])
+    parser.add_argument("--flows", type=int, default=80)
+    arguments = parser.parse_args()
+    trials = {name: Trial(load_model(name), arguments.flows) for name in arguments.models}
+    print_table(
+        ["Model", "Method", "Fall, top 1", "Top 3", "Top 5", "Monotonicity", "Same, run again", "Same, nudged"],
+        ([name, title, *trial.figures(method)] for name, trial in trials.items() for title, method in trial.methods()),
+    )
+    print()
+    print_table(
+        ["Model", "Flows", "Median LIME fidelity", "Flip found", "Mean features changed"],
+        ([name, *trial.fits_and_flips()] for name, trial in trials.items()),
+    )
+
+
+if __name__ == "__main__":
+    main()

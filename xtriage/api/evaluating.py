@@ -100,7 +100,7 @@ def evaluate(
 
 def _was_trained_on(model: Model, source: Data) -> bool:
     """Whether this is a model like triage, and the data is manifests with a source that it may have seen."""
-    if not source.is_manifest or "left_out" not in model.card.metrics:
+    if not source.is_manifest or model.namer is None:
         return False
     names = {entry.source for entry in read_manifests(source.paths)}
     return not names.isdisjoint(model.card.training.get("sources", names))

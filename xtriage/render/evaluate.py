@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from xtriage.render.data import write_rows
+from xtriage.render.left_out import print_left_out
 from xtriage.render.scores import TITLES, flagged_by_label, in_a_sentence, print_classes, side_by_side
 from xtriage.render.text import console, safe
 
@@ -28,8 +29,6 @@ def print_evaluation(result: Evaluation) -> None:
         print_classes(screen, scores)
     for _, scores in named:
         if scores.left_out:
-            from xtriage.render.left_out import print_left_out
-
             print_left_out(screen, scores.left_out)
     for caveat, names in _caveats(result).items():
         screen.print("\n" + safe(f"{', '.join(names)}: {caveat}"))

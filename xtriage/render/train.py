@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from rich.table import Table
 from rich.text import Text
 
+from xtriage.render.left_out import print_left_out
 from xtriage.render.models import training_lines
 from xtriage.render.scores import figure, in_a_sentence, print_classes, side_by_side
 from xtriage.render.text import console, plain_table, safe
@@ -28,8 +29,6 @@ def print_training(result: Training) -> None:
         screen.print("", side_by_side((name, scores.headline()) for name, scores in result.scores.items()), "")
         print_classes(screen, next(iter(result.scores.values())))
     if result.left_out:
-        from xtriage.render.left_out import print_left_out
-
         print_left_out(screen, result.left_out)
     if result.trials:
         screen.print("", _trials(result.trials))

@@ -36,32 +36,34 @@ mixer = np.random.default_rng(0).integers(1 << 62, size=rows.shape[1]) | 1
 key = lambda matrix: np.ascontiguousarray(matrix, np.float32).view(np.int32) @ mixer
 keys, firsts = np.unique(key(rows), return_index=True)
 
+clocks = lambda: np.array([time.perf_counter(), time.process_time()])
+
 class Expert:
     seconds = 0
     def predict(self, frame):
-        began = time.perf_counter()
+        began = clocks()
         answers = verdicts[firsts[keys.searchsorted(key(frame))]]
-        self.seconds += time.perf_counter() - began
+        self.seconds += clocks() - began
         return answers
 
 np.random.seed(int(sys.argv[2]))
-expert, began = Expert(), time.perf_counter()
+expert, began = Expert(), clocks()
 trustee = ClassificationTrustee(expert)
 trustee.fit(pd.DataFrame(rows), pd.Series(verdicts), top_k=10, num_iter=50, num_stability_iter=5, num_samples=2000)
 trees = trustee.explain()[:2]
-seconds = time.perf_counter() - began - expert.seconds
+seconds = (clocks() - began - expert.seconds).tolist()
 print(json.dumps([seconds, [[len(set(tree.apply(rows))), tree.predict(fresh).tolist()] for tree in trees]]))
 """
 
-Run = tuple[float, list[tuple[int, np.ndarray]]]
-"""Seconds, then the leaves and the verdicts on fresh rows of the full tree and of the pruned one."""
+Run = tuple[list[float], list[tuple[int, np.ndarray]]]
+"""Seconds on the clock and of CPU, then the leaves and the verdicts on fresh rows of the full tree and of the pruned one."""
 
 
 def ours(model: Model, rows: np.ndarray, fresh: np.ndarray, seed: int) -> Run:
     categorical = [model.card.features.index(name) for name in model.card.categories]
-    began = time.perf_counter()
+    began, cpu = time.perf_counter(), time.process_time()
     found = imitate(rows, model.score(rows).attack, False, categorical, Settings(seed=seed))
-    seconds, ranks = time.perf_counter() - began, found.ranking.ranks(fresh)
+    seconds, ranks = [time.perf_counter() - began, time.process_time() - cpu], found.ranking.ranks(fresh)
     return seconds, [(len(tree.paths()), tree.predict(ranks)) for tree in (found.full, found.pruned)]
 
 
@@ -86,10 +88,12 @@ def main() -> None:
             for seed in seeds:
                 seconds, trees = run(model, rows, fresh, seed)
                 scores = [(f1_score(verdicts, np.array(said, bool), average="macro"), leaves) for leaves, said in trees]
-                figures.append([seconds, *scores[0], *scores[1]])
+                figures.append([*seconds, *scores[0], *scores[1]])
             means = np.mean(figures, axis=0)
-            lines.append([name, tool, *map(format, means, (".2f", ".4f", ".0f", ".4f", ".0f"))])
-    print_table(["Model", "Tool", "Seconds", "Fidelity, full", "Leaves", "Fidelity, top 10", "Leaves"], lines)
+            lines.append([name, tool, *map(format, means, (".2f", ".2f", ".4f", ".0f", ".4f", ".0f"))])
+    print_table(
+        ["Model", "Tool", "Seconds", "CPU seconds", "Fidelity, full", "Leaves", "Fidelity, top 10", "Leaves"], lines
+    )
 
 
 if __name__ == "__main__":

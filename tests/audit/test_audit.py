@@ -14,14 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBClassifier
 
-from xtriage.audit import trustee
-
 NUMBERS = ["alpha", "beta", "gamma"]
-
-
-@pytest.fixture(autouse=True)
-def few_students(monkeypatch):
-    monkeypatch.setattr("xtriage.api.auditing.Settings", lambda **given: trustee.Settings(students=5, **given))
 
 
 def rows(seed, gamma):
@@ -82,6 +75,12 @@ def test_a_table_of_scores_is_audited_without_queries(cli, tmp_path):
     assert "Do not trust" in shown.out.splitlines()[2] and "\x1b" not in shown.out
     assert max(map(len, shown.out.splitlines()[:25])) <= 100
     assert {path.name for path in (tmp_path / "plots").iterdir()} == {"surrogate.png", "surrogate-full.png"}
+
+
+def test_scores_that_the_columns_do_not_explain_are_blamed_on_none(cli, tmp_path):
+    table = saved(rows(0, "coin").rename({"gamma": "ttl"}), tmp_path / "scores.csv")
+    result = cli("audit", table, "--scores", "beta", "--format", "json").json
+    assert result["shortcuts"] == result["rests_on"] == [] and "do not explain" in result["conclusions"][0]
 
 
 @pytest.mark.parametrize("kind", ["pipeline", "xgboost", "booster"])

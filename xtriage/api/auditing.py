@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from xtriage.audit.results import Findings
 from xtriage.audit.rewrites import rewrites
 from xtriage.audit.trustee import Settings
 from xtriage.cases.evidence import Evidence
-from xtriage.cases.store import current_name, open_case
+from xtriage.cases.store import meant_name, open_case
 from xtriage.errors import InputError
 from xtriage.model.kitsune.ensemble import KITSUNE
 
@@ -88,5 +87,5 @@ def _check(request: Request, case: str | None) -> None:
             f"{request.model}: looks like a pickle, and loading a pickle runs whatever code its author put in it;"
             " if you trust the author, add --allow-pickle"
         )
-    if not (request.data or case or os.environ.get("XTRIAGE_CASE") or current_name()):
+    if not (request.data or case or meant_name()):
         raise InputError("give the data to audit the model on, or scan some first")

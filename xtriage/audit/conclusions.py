@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from xtriage.audit.drift import LEAST_OUTSIDE
@@ -13,6 +14,10 @@ FAITHFUL, STABLE = 0.8, 0.8
 DISTRUST = "Do not trust"
 LEAST_SKILL = 0.5
 """Recall less the false-alarm rate."""
+RE_DENIAL = re.compile(r"flood|\bd?dos\b", re.IGNORECASE)
+"""Slowed, these are attacks no longer, so that is no evasion."""
+PROBE_WORDS = {"rate": "slowing", "padding": "padding", "ttl": "another TTL"}
+LEAST_AGREEMENT = 0.5
 EVADED = 0.25
 """A fall in a family's detection, as a share of what it was."""
 
@@ -59,11 +64,12 @@ def _shortcuts(found: Findings) -> Iterator[str]:
             yield f"With {kinds[0].name} set to ordinary values, {percent(lost)} of its alerts vanish."
     for place, stray in enumerate(strays[:2]):
         yield f"{'It also rests' if kinds or place else opening} on {stray.feature}: {stray.why}."
-    if not found.shortcuts:
+    if "shortcuts" in found.not_run:
+        yield f"These columns do not explain {found.model}, so nothing can be said of what it rests on."
+    elif not found.shortcuts:
         mostly = f" It rests most on {_listed([each.name for each in found.rests_on[:2]])}." if found.rests_on else ""
-        untested = "; one under a neutral name would need labelled data from another network to show" * (
-            "second data set" in found.not_run
-        )
+        was_tested = len(found.data) > 1 and "second data set" not in found.not_run
+        untested = "" if was_tested else "; one under a neutral name shows only on labelled data from another network"
         yield f"No shortcut was found in {found.model}{untested}.{mostly}"
 
 
@@ -84,23 +90,24 @@ def _probes(probes: list[Probe]) -> Iterator[str]:
     if not recorded.caught:
         yield "It misses the attack as recorded, so there is nothing to evade."
         return
-    falls = {}
+    falls, held = [], []
     for kind in dict.fromkeys(probe.kind for probe in changed):
         cases = [
             (before - probe.by_family.get(family, 0), family, probe.change, before)
             for probe in changed
             for family, before in recorded.by_family.items()
-            if probe.kind == kind
+            if probe.kind == kind and not (kind == "rate" and RE_DENIAL.search(family))
         ]
+        if not cases:
+            continue
         fall, family, change, before = max(cases, key=lambda case: case[0])
         if fall > max(EVADED * before, 0.05):
-            falls[kind] = f"from {percent(before)} to {percent(max(before - fall, 0))} ({family}, {change})"
+            falls.append(f"from {percent(before)} to {percent(max(before - fall, 0))} ({family}, {change})")
+        elif any(probe.packets_changed for probe in changed if probe.kind == kind):
+            held.append(PROBE_WORDS[kind])
     if falls:
-        yield f"An attacker can evade it: the share of flows detected falls {_listed(list(falls.values()))}."
-    words = {"rate": "slowing", "padding": "padding", "ttl": "another TTL"}
-    if held := [
-        words[kind] for kind in dict.fromkeys(p.kind for p in changed if p.packets_changed) if kind not in falls
-    ]:
+        yield f"An attacker can evade it: the share of flows detected falls {_listed(falls)}."
+    if held:
         yield f"Detection holds under {_listed(held)}, as tried below."
 
 
@@ -125,8 +132,6 @@ def _tree(found: Findings) -> Iterator[str]:
         caveat = ", though other runs give other rules" * (tree.stability < STABLE)
         yield f"A tree of {tree.leaves} rules imitates it well ({figures}){caveat}."
     if found.agreement:
-        shared, all_used = (
-            sum(each.shared for each in found.agreement),
-            sum(len(each.features) for each in found.agreement),
-        )
-        yield f"SHAP's top features include {percent(shared / all_used)} of those on the tree's top branches."
+        share = sum(each.shared for each in found.agreement) / sum(len(each.features) for each in found.agreement)
+        caveat = ", so the rules may name stand-ins for what it reads" * (share < LEAST_AGREEMENT)
+        yield f"SHAP's top features include {percent(share)} of those on the tree's top branches{caveat}."

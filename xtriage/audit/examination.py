@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from xtriage import progress
 from xtriage.audit import shortcuts
 from xtriage.audit.drift import find_drift
 from xtriage.audit.probes import TOO_LARGE, Target, run_probes
@@ -19,6 +18,7 @@ from xtriage.errors import InputError
 from xtriage.model.model import Model
 
 LEAST_ROWS = 30
+LEAST_STAND_IN_FIDELITY = 0.7
 NO_QUERIES = "it needs the detector itself, and a table holds only its past scores"
 
 
@@ -40,16 +40,13 @@ def examine(subject: Subject, settings: Settings, rewrites: list[Rewrite], with_
     if len(rows) < LEAST_ROWS:
         raise InputError(f"{rows.name}: has {len(rows)} rows to audit on, and at least {LEAST_ROWS} are needed")
     explainer = Explainer(detector, rows, settings)
-    query = detector.query or explainer.stand_in
-    with progress.task("Measuring what it rests on"):
-        prober = shortcuts.Prober(detector, query, rows, seed)
-        rests_on = shortcuts.rests_on(detector, prober)
-        test_bed, known = shortcuts.by_meaning(detector, prober)
-    strays = shortcuts.by_second_set(detector, query, prober, sets, seed)
-    found = {shortcut.feature: shortcut for shortcut in (*strays, *known)}
+    surrogate = explainer.surrogate(with_full)
+    query = detector.query or (explainer.stand_in if surrogate.full.fidelity >= LEAST_STAND_IN_FIDELITY else None)
+    rests_on, test_bed, found = shortcuts.look_for(detector, query, rows, sets, seed) if query else ([], [], [])
     can_probe = bool(detector.query and subject.targets)
     probes = run_probes(detector, subject.model, subject.targets, rewrites) if can_probe else []
     not_run = {
+        "shortcuts": not query and "the detector cannot be asked, and no tree imitates it well enough to stand in",
         "agreement": not detector.shap and NO_QUERIES,
         "second data set": not any(map(shortcuts.can_test, sets)) and "it needs rows labelled normal and attack",
         "drift": not detector.training and "its training data is unknown; give it with --trained-on",
@@ -58,11 +55,11 @@ def examine(subject: Subject, settings: Settings, rewrites: list[Rewrite], with_
     return Findings(
         model=detector.card.name,
         data=[_data_set(detector, whole, len(part)) for whole, part in zip(subject.sets, sets, strict=True)],
-        surrogate=explainer.surrogate(with_full),
+        surrogate=surrogate,
         agreement=explainer.agreement(detector.shap) if detector.shap else [],
         rests_on=rests_on,
         test_bed=test_bed,
-        shortcuts=sorted(found.values(), key=lambda shortcut: -shortcut.reliance),
+        shortcuts=found,
         through_surrogate=detector.query is None,
         drift=find_drift(detector, detector.training, rows.matrix) if detector.training else [],
         probes=probes,

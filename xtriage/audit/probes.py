@@ -14,7 +14,7 @@ import polars as pl
 from xtriage import progress
 from xtriage.audit.results import Probe
 from xtriage.audit.rewrites import Rewrite
-from xtriage.audit.subject import Detector, alerts
+from xtriage.audit.subject import Detector, alerts, capped
 from xtriage.capture.reader import read_batches
 from xtriage.capture.source import open_sources
 from xtriage.flows.context import CONTEXT_NAMES, add_context
@@ -25,7 +25,7 @@ from xtriage.model.model import Model, take_rows
 from xtriage.training.recording import BENIGN, MOST_BYTES, Recording, record
 
 MOST_PACKETS = 2_000_000
-MOST_FAMILIES = 127
+MOST_FAMILIES, MOST_SCORED_FLOWS = 127, 20_000
 TOO_LARGE = f"a capture to be rewritten in memory may hold {MOST_PACKETS:,} packets and {MOST_BYTES / 2e9:g} GB at most"
 
 
@@ -85,7 +85,7 @@ def _load(target: Target) -> tuple[Recording, np.ndarray, list[str]] | None:
 def _attack_verdicts(
     detector: Detector, model: Model | None, recording: Recording, unscored: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each attack flow's label, and whether it is flagged."""
+    """Each attack flow's label, and whether it is flagged. A very large attack is sampled."""
     features = detector.card.features
     if model and isinstance(model.detector, Ensemble):
         from xtriage.model.kitsune.detector import Watcher
@@ -95,7 +95,8 @@ def _attack_verdicts(
         table, labels = recording.meter(observers_for(features))
         table = add_context(table) if CONTEXT_NAMES.intersection(features) else table
     assert detector.query
-    rows = np.flatnonzero(labels >= 0)
+    rows = capped(labels, MOST_SCORED_FLOWS, 0)
+    rows = rows[labels[rows] >= 0]
     return labels[rows], alerts(detector, detector.query(take_rows(feature_matrix(detector.card, table), rows)))
 
 

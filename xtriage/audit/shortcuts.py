@@ -74,6 +74,17 @@ class Prober:
         return float(1 - alerts(self._detector, after)[was_alert].mean())
 
 
+def look_for(
+    detector: Detector, query: Query, rows: Rows, sets: list[Rows], seed: int
+) -> tuple[list[Reliance], list[TestBed], list[Shortcut]]:
+    """What it rests on, the marks of a test bed that it could rest on, and its shortcuts. `rows` joins the `sets`."""
+    with progress.task("Measuring what it rests on"):
+        prober = Prober(detector, query, rows, seed)
+        test_bed, known = _by_meaning(detector, prober)
+        found = {each.feature: each for each in (*_by_second_set(detector, query, prober, sets, seed), *known)}
+        return rests_on(detector, prober), test_bed, sorted(found.values(), key=lambda each: -each.reliance)
+
+
 def rests_on(detector: Detector, prober: Prober) -> list[Reliance]:
     """The strongest causes. Features that tell of one cause are shuffled together, as each can cover for another."""
     groups = defaultdict(list)
@@ -88,7 +99,7 @@ def rests_on(detector: Detector, prober: Prober) -> list[Reliance]:
     ]
 
 
-def by_meaning(detector: Detector, prober: Prober) -> tuple[list[TestBed], list[Shortcut]]:
+def _by_meaning(detector: Detector, prober: Prober) -> tuple[list[TestBed], list[Shortcut]]:
     names, kinds, shortcuts = detector.card.features, [], []
     unclaimed = dict(enumerate(names))
     for kind, pattern, why in TEST_BED:
@@ -117,7 +128,7 @@ def by_meaning(detector: Detector, prober: Prober) -> tuple[list[TestBed], list[
     return sorted(kinds, key=lambda each: -each.reliance), shortcuts
 
 
-def by_second_set(detector: Detector, query: Query, prober: Prober, sets: list[Rows], seed: int) -> list[Shortcut]:
+def _by_second_set(detector: Detector, query: Query, prober: Prober, sets: list[Rows], seed: int) -> list[Shortcut]:
     """Features that the detector leans on, and that are of no use on labelled data where it does badly."""
     tests = [rows.take(capped(rows.truth, ROWS_OF_A_KIND, seed)) for rows in sets if can_test(rows)]
     tests = [rows.take(np.flatnonzero(rows.truth != UNLABELLED)) for rows in tests]

@@ -91,12 +91,13 @@ def _probes(result: Audit) -> Iterator[RenderableType]:
     table = plain_table(
         "Attack", ">Changed", ">Caught", ">All" if families else ">Flagged", *(f">{safe(name)}" for name in families)
     )
-    table.collapse_padding = len(families) > 4
+    is_tight = table.collapse_padding = len(families) > 4
     table.columns[0].no_wrap = True
     for probe in result.probes:
         shares = [probe.detected, *(probe.by_family.get(name, 0) for name in families)]
         changed = percent(probe.packets_changed) if probe.kind != "none" else ""
-        table.add_row(probe.change, changed, f"{probe.caught}/{probe.attacks}", *map(percent, shares))
+        change = probe.change.replace("slowed to ", "").replace("by up to", "≤") if is_tight else probe.change
+        table.add_row(change, changed, f"{probe.caught}/{probe.attacks}", *map(percent, shares))
     yield table
 
 

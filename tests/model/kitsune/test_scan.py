@@ -4,11 +4,13 @@ import json
 import struct
 import subprocess
 import sys
+from functools import partial
 
 import dpkt
 import numpy as np
 import pytest
 
+from xtriage.audit.trustee import Settings
 from xtriage.capture.reader import read_batches
 from xtriage.capture.source import open_sources
 from xtriage.errors import InputError
@@ -65,7 +67,7 @@ def test_steady_traffic_does_not_outgrow_a_baseline_of_a_few_seconds(cli, captur
     assert result.json["totals"]["attack"] < 0.01 * result.json["totals"]["flows"]
 
 
-def test_a_scan_is_found_explained_and_audited(cli, captures):
+def test_a_scan_is_found_explained_and_audited(cli, captures, monkeypatch):
     found = cli("scan", captures["attacked"], "--model", "kitsune", "--baseline", captures["clean"], "--format", "json")
     finding = max(found.json["findings"], key=lambda finding: finding["flows"])
     assert (finding["attackers"], finding["affected"]) == (["10.0.0.66"], ["10.0.2.5"]) and finding["flows"] > 900
@@ -78,6 +80,7 @@ def test_a_scan_is_found_explained_and_audited(cli, captures):
     )
     assert explained["score"] == pytest.approx(shap["output"] ** 2 / (1 + shap["output"] ** 2), 1e-3)
 
+    monkeypatch.setattr("xtriage.api.auditing.Settings", partial(Settings, students=3))
     audit = cli("audit", "--rate", "0.02", "--ttl", "9", "--format", "json").json
     assert audit["rests_on"][0]["name"] == "packet rate" and audit["surrogate"]["fidelity"] > 0.9
     recorded, slowed, other_ttl = (probe["detected"] for probe in audit["probes"])

@@ -1,0 +1,10 @@
+from functools import partial
+
+import pytest
+
+from xtriage.audit.trustee import Settings
+
+
+@pytest.fixture(autouse=True)
+def few_students(monkeypatch):
+    monkeypatch.setattr("xtriage.api.auditing.Settings", partial(Settings, students=5))

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from xtriage.capture.packet import ACK, ICMP, ICMP6, ICMP_PAIRS, RST, SCTP, TCP, UDP
+from xtriage.capture.packet import ACK, ICMP, ICMP6, RST, SCTP, TCP, UDP
 from xtriage.flows.ports import PORT_RANKS, SERVICE
+
+ECHO_REPLY, ECHO_REPLY_6 = 0, 129
 
 
 def sent_by_responder(
@@ -17,8 +19,5 @@ def sent_by_responder(
     # A reset answers something; a packet with neither ACK nor RST is a probe, whatever its ports.
     is_reset = (flags & RST > 0) & ~answered & (own <= other + (other > SERVICE))
     tcp = is_reset | ((flags & ACK > 0) & (from_service | (own < other)))
-    reply = np.zeros(len(protocol), bool)
-    for version in (ICMP, ICMP6):
-        rows = np.flatnonzero(protocol == version)
-        reply[rows] = np.isin(src_port[rows], [answer for _, answer in ICMP_PAIRS[version]])
+    reply = ((protocol == ICMP) & (src_port == ECHO_REPLY)) | ((protocol == ICMP6) & (src_port == ECHO_REPLY_6))
     return np.where(protocol == TCP, tcp, np.where((protocol == UDP) | (protocol == SCTP), from_service, reply))

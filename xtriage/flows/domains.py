@@ -8,6 +8,7 @@ import polars as pl
 from publicsuffixlist import PublicSuffixList
 
 LABELS_ASKED = 5
+RE_ENDS_IN_DATA = r"\.([^.]{25,}|[0-9a-f]{8,})$"
 RE_LOCAL = r"^[^.]*$|\.(arpa|local|lan|home|localdomain|internal|corp|domain|intranet)$"
 """Names that never leave a site, and so say nothing by failing."""
 
@@ -20,9 +21,12 @@ def _suffixes() -> PublicSuffixList:
 def registered_domains(names: pl.Series) -> pl.Series:
     """example.co.uk for www.example.co.uk. A name with nothing below a public suffix is its own domain."""
     # The list is asked once for each parent, as a tunnel has a million names below one.
-    parents = names.str.split(".").list.slice(1).list.tail(LABELS_ASKED).list.join(".")
+    labels = names.str.split(".")
+    parents = labels.list.slice(1).list.tail(LABELS_ASKED).list.join(".")
     distinct = parents.unique()
     if distinct.is_empty():
         return names.alias("domain")
     domains = pl.Series(list(map(_suffixes().privatesuffix, distinct)), dtype=pl.String)
-    return parents.replace_strict(distinct, domains, default=None).fill_null(names).alias("domain")
+    registered = parents.replace_strict(distinct, domains, default=None).fill_null(names)
+    # A tunnel straight to its server needs no domain: it tags its names in front, and they end in data.
+    return registered.zip_with(~names.str.contains(RE_ENDS_IN_DATA), labels.list.first()).alias("domain")

@@ -10,6 +10,7 @@ import numpy as np
 
 from xtriage.model.card import Card
 from xtriage.model.estimator import Estimator, Link, require
+from xtriage.model.panel import Panel
 
 if TYPE_CHECKING:
     from xtriage.flows.table import FlowTable
@@ -80,14 +81,24 @@ class Model:
             score = 1 - chances[:, 0]
             attack = score > self.card.threshold
             return Verdicts(score, attack, np.where(attack, chances[:, 1:].argmax(axis=1), -1).astype(np.int16))
-        score = self.probability(matrix)
+        allowed = None
+        if isinstance(self.detector, Panel):
+            score, expert = self.detector.strongest(matrix)
+            allowed = self.detector.may_name
+        else:
+            score = self.probability(matrix)
         attack = score > self.card.threshold
         family = attack.astype(np.int16) - 1
+        unnamed = np.flatnonzero(attack)
+        if allowed is not None:
+            family[unnamed] = allowed.argmax(axis=1)[expert[unnamed]]
+            unnamed = unnamed[(allowed.sum(axis=1) > 1)[expert[unnamed]]]
         if self.namer is not None:
-            flagged = np.flatnonzero(attack)
-            for start in range(0, len(flagged), NAMED_AT_ONCE):
-                rows = flagged[start : start + NAMED_AT_ONCE]
+            for start in range(0, len(unnamed), NAMED_AT_ONCE):
+                rows = unnamed[start : start + NAMED_AT_ONCE]
                 raw = self.namer.raw(take_rows(matrix, rows))
+                if allowed is not None:
+                    raw[~allowed[expert[rows]]] = -np.inf
                 family[rows] = raw.argmax(axis=1) if raw.shape[1] > 1 else _is_second(self.namer, raw[:, 0])
         return Verdicts(score, attack, family)
 
@@ -105,6 +116,8 @@ class Model:
         else:
             named = self.detector.outputs - 1 if self.is_multiclass else 1
         require(named == len(card.classes), "its classes are not those of its estimators")
+        if isinstance(self.detector, Panel):
+            require(self.detector.may_name.shape[1] == named, "its experts name other classes")
 
 
 def take_rows(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -116,7 +116,7 @@ def _absorb_strays(traffic: Traffic, attacks: list[Attack]) -> list[Attack]:
                 break
         else:
             kept.append(attack)
-            span = int(traffic.start[rows].min()) - SLACK, int(traffic.start[rows].max()) + SLACK
+            span = int(traffic.start[rows].min()) - SLACK, int(traffic.end[rows].max()) + SLACK
             by_subject.setdefault(attack.subject, []).append((attack, *span, port))
     return kept
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from xtriage.capture.packet import IPV4_HIGH, SECOND, SYN
+from xtriage.capture.packet import ACK, IPV4_HIGH, SECOND, SYN
 from xtriage.flows.context.view import DAY, HOUR, MINUTE, View
 from xtriage.flows.grouping import Groups, pair_ids, ratio
 from xtriage.flows.ports import DNS_PORT, LOGIN_SERVICES, PORT_RANKS, SERVICE, WEB_PORTS
 
 Columns = dict[str, np.ndarray]
 
+UNANSWERED_BYTES = 100
 HELD_SECONDS = 5
 HELD_BYTES = 3000
 """A connection is held if it stays open while its client sends next to nothing."""
@@ -21,6 +22,7 @@ IS_ODD_PORT = (PORT_RANKS != SERVICE) & (np.arange(1 << 16) > 0)
 def of_flow(view: View) -> Columns:
     return {
         "failed": view.failed,
+        "unasked": view.unasked,
         "to_group": view.to_group,
         "login_port": IS_LOGIN_PORT[view.port],
         "web_port": IS_WEB_PORT[view.port],
@@ -42,9 +44,15 @@ def of_service(view: View) -> Columns:
     }
     if "duration" in view.frame:
         stays = view["duration"] >= HELD_SECONDS
-        if "src_flags" in view.frame and "dst_flags" in view.frame:
-            stays |= view.is_unclosed() & (view["src_packets"] > 1) & ~view.failed
-        held = view.is_tcp & stays & (view.sent < HELD_BYTES) & (view["src_packets"] + view["dst_packets"] > 2)
+        if view.knows_flags:
+            stays |= view.is_unclosed() & (view["dst_packets"] > 0) & (view.received < UNANSWERED_BYTES)
+        held = (
+            view.is_tcp
+            & stays
+            & ~(view.failed & (view["dst_packets"] == 0))
+            & (view.sent < HELD_BYTES)
+            & (view["src_packets"] + view["dst_packets"] > 2)
+        )
         columns["service_held_minute"] = services.total(MINUTE, held)
     return columns
 
@@ -84,7 +92,7 @@ def of_target(view: View) -> Columns:
     listeners = Groups(pair_ids(view.server, view.service_port), view.time)
     client = view.client.astype(np.int32)
     per_minute = listeners.total(MINUTE)
-    return {
+    columns = {
         "target_flows_second": targets.total(SECOND),
         "target_sources_second": targets.distinct(SECOND, client),
         "target_failed_sources_minute": targets.distinct(MINUTE, client, view.failed),
@@ -92,16 +100,17 @@ def of_target(view: View) -> Columns:
         "listener_failed_share": listeners.total(MINUTE, view.failed) / per_minute,
         "listener_clients": listeners.distinct(DAY, client, ~view.failed),
     }
+    if view.knows_flags:
+        is_half_open = (view["dst_flags"] & SYN > 0) & (view["src_flags"] & (SYN | ACK) == SYN)
+        columns["listener_half_open_minute"] = listeners.total(MINUTE, is_half_open)
+    return columns
 
 
 def of_source(view: View) -> Columns:
     """One client, to any server."""
     sources = Groups(view.client, view.time)
     server = view.server.astype(np.int32)
-    columns = {
+    return {
         "source_replies_second": sources.distinct(SECOND, server, view.unasked) * view.unasked,
         "source_odd_peers": sources.distinct(HOUR, server, IS_ODD_PORT[view.port] & ~view.to_group),
     }
-    if "src_flags" in view.frame and "dst_flags" in view.frame:
-        columns["no_handshake"] = ratio(view.is_tcp & ~view.has_flags(SYN), view.is_tcp)
-    return columns

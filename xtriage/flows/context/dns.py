@@ -67,7 +67,7 @@ def of_lookups(view: View) -> dict[str, np.ndarray]:
 def _about_names(names: pl.Series) -> pl.DataFrame:
     frame = pl.DataFrame({"name": names, "domain": registered_domains(names)})
     is_reverse = name.str.ends_with(".arpa")
-    below = name.str.strip_suffix(domain).str.replace_all(r"\\x..", "0")
+    below = name.str.strip_suffix(domain).str.strip_prefix(domain).str.replace_all(r"\\x..", "0")
     is_public = ~name.str.contains(RE_LOCAL)
     return frame.select(
         domain_id=text_ids(frame["domain"])[0],

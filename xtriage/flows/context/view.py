@@ -8,7 +8,7 @@ import polars as pl
 from xtriage.capture.packet import ACK, FIN, ICMP, ICMP6, RST, SECOND, SYN, TCP
 from xtriage.flows.addresses import address_halves, is_group_address
 from xtriage.flows.direction import sent_by_responder
-from xtriage.flows.grouping import Groups, pair_ids
+from xtriage.flows.grouping import Groups, number_pairs, pair_ids
 from xtriage.flows.table import FlowTable
 
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86400 * SECOND
@@ -33,6 +33,7 @@ class View:
         self.time, self.client, self.server = self["start"], self["src"], self["dst"]
         self.protocol = self["protocol"]
         self.is_tcp = self.protocol == TCP
+        self.knows_flags = "src_flags" in self.frame and "dst_flags" in self.frame
         is_icmp = (self.protocol == ICMP) | (self.protocol == ICMP6)
         self.port = np.where(is_icmp, 0, self["dst_port"])
         self.service_port = self.protocol.astype(np.int32) << 16 | self.port
@@ -56,11 +57,10 @@ class View:
         values = values.astype(np.float32, copy=False)
         return values if self._rows is None else np.append(values, np.float32("nan"))[self._rows]
 
-    def has_flags(self, wanted: int) -> np.ndarray:
-        return (self["src_flags"] | self["dst_flags"]) & wanted > 0
-
     def is_unclosed(self) -> np.ndarray:
-        return self.has_flags(SYN) & ~self.has_flags(FIN | RST)
+        """Whether the client finished a handshake, and neither side ever closed."""
+        either = self["src_flags"] | self["dst_flags"]
+        return (self["src_flags"] & (SYN | ACK) == SYN | ACK) & (either & (FIN | RST) == 0)
 
 
 def payload_of(frame: pl.DataFrame, side: str) -> np.ndarray:
@@ -93,7 +93,21 @@ def client_first(frame: pl.DataFrame) -> pl.DataFrame:
     flags = frame["src_flags"].fill_null(ACK).to_numpy() if "src_flags" in frame else np.full(len(frame), ACK)
     is_single = frame["src_packets"].fill_null(0).to_numpy() == 1
     is_reply = sent_by_responder(kind, src_port, dst_port, flags, ~is_single) | (is_single & (flags == SYN | ACK))
-    return turned(frame, pl.lit(pl.Series(is_reply)) | IS_ICMP_ERROR)
+    return turned(frame, pl.lit(pl.Series(_as_the_earliest(frame, is_reply))) | IS_ICMP_ERROR)
+
+
+def _as_the_earliest(frame: pl.DataFrame, is_reply: np.ndarray) -> np.ndarray:
+    """Make all records between two endpoints agree with the earliest on which is the client."""
+    src, dst, src_port, dst_port, kind, time = (
+        frame[name].fill_null(0).to_numpy().astype(np.int64)
+        for name in ("src", "dst", "src_port", "dst_port", "protocol", "start")
+    )
+    order = np.argsort(time, kind="stable")
+    sender, receiver = (src << 16 | src_port)[order], (dst << 16 | dst_port)[order]
+    numbers, firsts = number_pairs(np.minimum(sender, receiver) << 8 | kind[order], np.maximum(sender, receiver))
+    agreed = np.empty_like(is_reply)
+    agreed[order] = is_reply[order[firsts[numbers]]] ^ (sender != sender[firsts[numbers]])
+    return agreed
 
 
 def _conversations(rows: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray | None]:

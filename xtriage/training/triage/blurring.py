@@ -6,7 +6,9 @@ import numpy as np
 
 from xtriage.flows.features.catalogue import feature_named
 from xtriage.training.triage.examples import FEATURES
+from xtriage.training.triage.experts import Sign
 
+FALLS_SHORT = 0.6
 SPREAD = 0.4
 """Of the noise on a quantity's logarithm; a share gets a fifth of it."""
 STEPS = np.unique(
@@ -28,11 +30,22 @@ def blurred(matrix: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             continue
         noise = SPREAD * rng.standard_normal(len(column), np.float32)
         if unit == "share":
-            steps, values = SHARE_STEPS, (column + noise / 5).clip(0, 1)
+            column[:] = _rounded((column + noise / 5).clip(0, 1), SHARE_STEPS)
         else:
-            steps, values = (
-                STEPS,
-                np.floor((column + 0.5) * np.exp(noise)) if unit == "count" else column * np.exp(noise),
+            column[:] = _rounded(
+                np.floor((column + 0.5) * np.exp(noise)) if unit == "count" else column * np.exp(noise)
             )
-        column[:] = np.where(np.isnan(values), np.nan, steps[np.searchsorted(steps, values, "right") - 1])
     return result
+
+
+def without(sign: Sign, rows: np.ndarray, names: list[str], rng: np.random.Generator) -> np.ndarray:
+    """A copy of rows, whose columns are `names`, with each of the sign's features too low to show it."""
+    result = rows.copy()
+    for name, least in sign.items():
+        low = _rounded(rng.random(len(rows)) * least * FALLS_SHORT, SHARE_STEPS if least < 1 else STEPS)
+        result[:, names.index(name)] = np.minimum(rows[:, names.index(name)], low)
+    return result
+
+
+def _rounded(values: np.ndarray, steps: np.ndarray = STEPS) -> np.ndarray:
+    return np.where(np.isnan(values), np.nan, steps[np.searchsorted(steps, values, "right") - 1])

@@ -18,7 +18,6 @@ from xtriage.training.metrics import Predictions
 from xtriage.training.recording import BENIGN, UNKNOWN
 from xtriage.training.summaries import attach_summaries
 from xtriage.training.triage.baseline import baseline_families
-from xtriage.training.triage.examples import BLANK_CARD
 from xtriage.training.triage.report import LeftOutReport, judge, measures_of, reliability
 from xtriage.training.triage.study import FOLDS, Study
 from xtriage.training.triage.trials import AS_RECORDED
@@ -55,14 +54,12 @@ def train_triage(manifests: Sequence[Path], seed: int = 0) -> tuple[Model, LeftO
 
 def fit_final(study: Study, report: LeftOutReport) -> Model:
     with progress.task("Fitting on all sources"):
-        calibration, trainer = study.calibration(), study.trainer
+        model, trainer = study.model(), study.trainer
         recorded = report.model.conditions[AS_RECORDED]
-        card = msgspec.structs.replace(
-            BLANK_CARD,
+        model.card = msgspec.structs.replace(
+            model.card,
             description=DESCRIPTION,
             algorithm="xgboost",
-            classes=list(FAMILIES),
-            threshold=calibration.threshold,
             credit=_credit(study.entries),
             terms="It holds no packets or flows of the captures, whose own terms are in their manifests.",
             metrics={"left_out": msgspec.to_builtins(report)},
@@ -70,7 +67,6 @@ def fit_final(study: Study, report: LeftOutReport) -> Model:
             notes=[f"Blind spot: {spot}" for spot in BLIND_SPOTS],
             false_alarm_rate=recorded.benign_flows_flagged / recorded.benign_flows,
         )
-        model = Model(card, calibration.applied(study.detector()), study.namer())
         return attach_summaries(
             model, trainer.examples.matrix, trainer.examples.label >= 0, study.seed, trainer.weights
         )
@@ -79,10 +75,10 @@ def fit_final(study: Study, report: LeftOutReport) -> Model:
 def _left_out(study: Study) -> LeftOut:
     verdicts = study.left_out_verdicts()
     with progress.task("Judging the findings"):
-        model = measures_of([judge(trial, family) for trial, _, family in verdicts], study.entries)
+        model = measures_of([judge(trial, own.family) for trial, own in verdicts], study.entries)
         baseline = measures_of([judge(trial, baseline_families(trial.matrix)) for trial in study.trials], study.entries)
     trials, scores, families = zip(
-        *(verdict for verdict in verdicts if verdict[0].condition == AS_RECORDED), strict=True
+        *((trial, own.score, own.family) for trial, own in verdicts if trial.condition == AS_RECORDED), strict=True
     )
     sources = {study.entries[trial.capture].source for trial in trials}
     report = LeftOutReport(FOLDS, len(sources), model, baseline, reliability(trials, scores))

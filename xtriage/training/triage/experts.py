@@ -5,162 +5,118 @@ An expert sees only its own features, so it cannot lean on what one lab's traffi
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-import numpy as np
-
-Columns = Mapping[str, np.ndarray]
 YES, NO, SEEN, UNSEEN = "yes", "no", "seen", "unseen"
+
+Sign = dict[str, float]
+"""Features that tell of one thing, each with the least value that shows it. Any one of them will do."""
 
 
 class Expert(NamedTuple):
     kind: str
-    families: tuple[str, ...]
+    families: str
+    """It learns from the first; the namer may call its finds any of them."""
     scope: dict[str, str]
     """The traffic that it is fitted on and speaks of: flags that are YES or NO, and features SEEN or UNSEEN."""
-    signed_features: str
-    """A feature marked + can only raise the expert's score, and one marked - only lower it."""
-    shows: Callable[[Columns], np.ndarray]
-    """Picks the attack flows to learn from: those in which its kind can be seen. It plays no part in scoring."""
+    signs: list[Sign]
+    """What makes up the attack. These features can only raise the score.
+
+    The expert learns from the attack flows that show every sign. The same flows with one sign taken away are benign
+    examples, so that nothing else is evidence alone. The numbers play no part in scoring.
+    """
+    others: str = ""
+    """More features. One marked + can only raise the score, and one marked - only lower it."""
 
     @property
-    def features(self) -> list[str]:
-        return [name.lstrip("+-") for name in self.signed_features.split()]
-
-    @property
-    def directions(self) -> tuple[int, ...]:
-        return tuple((name[0] == "+") - (name[0] == "-") for name in self.signed_features.split())
+    def directions(self) -> dict[str, int]:
+        """Every feature, with 1 if it can only raise the score, -1 if only lower it, and else 0."""
+        marked = {name.lstrip("+-"): (name[0] == "+") - (name[0] == "-") for name in self.others.split()}
+        return {name: 1 for sign in self.signs for name in sign} | marked
 
 
+TO_ONE_HOST = {"dns_port": NO, "to_group": NO, "is_icmp": NO}
+PORTS_PROBED: Sign = {"pair_failed_ports_minute": 10, "pair_failed_ports_hour": 12, "pair_failed_service_ports": 8}
+GUESSES: Sign = {"service_flows_minute": 6, "service_flows_hour": 8, "subnet_targets_hour": 8}
+REQUESTS: Sign = {"web_requests_minute": 15, "web_requests_hour": 30}
+LIKE_GUESSES = "+service_like_sizes -service_failed_share -service_sent_mean -service_received_mean -listener_clients"
+BEACON = """is_tcp -is_ssh -failed service_gap -listener_clients -resolved -pair_ports_minute -port_targets_minute
+    -source_odd_peers -web_asset_share -web_paths -service_flows_minute"""
+RHYTHM: Sign = {"service_steadiness": 0.6, "service_like_sizes": 0.6}
+HEARTBEAT = """-is_ssh burst_gap +burst_steadiness +burst_like_sizes +seconds -packet_rate -listener_clients -resolved
+    -pair_ports_minute -source_odd_peers -web_asset_share -web_paths"""
+
+# fmt: off
 EXPERTS = (
-    Expert(
-        "port scan",
-        ("scan",),
-        {},
-        """+pair_ports_minute +pair_failed_ports_minute +pair_failed_ports_hour +pair_failed_service_ports
-        +pair_failed_share +failed is_tcp -to_group -dns_port -data_sent -data_received -service_flows_hour""",
-        lambda of: of["pair_ports_minute"] + of["pair_failed_ports_hour"] >= 8,
-    ),
-    Expert(
-        "host sweep",
-        ("scan",),
-        {"to_group": NO},
-        """+port_failed_targets_hour +port_failed_target_share +subnet_targets_hour +subnet_failed_targets_hour +failed
-        is_tcp is_icmp +login_port -web_port -dns_port -odd_port -data_sent -data_received -service_flows_hour
-        -listener_clients -resolved""",
-        lambda of: of["subnet_targets_hour"] + of["port_failed_targets_hour"] >= 10,
-    ),
-    Expert(
-        "flood of empty flows",
-        ("flood",),
-        {"to_group": NO, "failed": YES},
-        """+target_flows_second +target_sources_second +target_failed_sources_minute +listener_flows_minute
-        +listener_failed_share +service_flows_minute +service_flows_hour is_tcp dns_port""",
-        lambda of: (of["listener_flows_minute"] >= 20) | (of["target_flows_second"] >= 20),
-    ),
-    Expert(
-        "flood of requests",
-        ("flood",),
-        {"failed": NO, "to_group": NO},
-        """+target_flows_second +listener_flows_minute +service_flows_minute +web_requests_minute -web_paths is_tcp
-        +web_port dns_port -web_asset_share +service_like_sizes""",
-        lambda of: (of["service_flows_minute"] >= 20) | (of["web_requests_minute"] >= 100),
-    ),
-    Expert("reflection flood", ("flood",), {}, "+source_replies_second", lambda of: of["source_replies_second"] >= 3),
-    Expert(
-        "flood in one flow",
-        ("flood",),
-        {"to_group": NO},
-        "+packet_rate +packets_sent +packets_received is_tcp +is_icmp -size_variety sent_size +failed",
-        lambda of: of["packets_sent"] + of["packets_received"] >= 200,
-    ),
-    Expert(
-        "connections held open",
-        ("slow-dos",),
-        {"is_tcp": YES},
-        "+service_held_minute +seconds +web_port -service_sent_mean +service_like_sizes -web_asset_share",
-        lambda of: of["service_held_minute"] >= 5,
-    ),
-    Expert(
-        "login guessing",
-        ("brute-force",),
-        {"web_port": NO, "dns_port": NO, "to_group": NO, "is_icmp": NO},
-        """+service_flows_minute +service_flows_hour +service_like_sizes +login_port +is_ssh is_tcp -failed
-        -service_failed_share service_sent_mean -service_received_mean +exchanges seconds +subnet_targets_hour
-        -listener_clients""",
-        lambda of: of["service_flows_hour"] + of["subnet_targets_hour"] >= 4,
-    ),
-    Expert(
-        "web login guessing",
-        ("brute-force",),
-        {"web_requests_hour": SEEN},
-        """+web_requests_minute +web_requests_hour +web_submit_share +web_error_share +web_errors -web_paths
-        -web_asset_share +service_like_sizes""",
-        lambda of: of["web_requests_hour"] >= 5,
-    ),
-    Expert(
-        "web probing",
-        ("web-attack",),
-        {"web_requests_hour": SEEN},
-        """+web_requests_minute +web_requests_hour +web_paths +web_targets +web_injections +web_injection_share
-        -web_asset_share +web_errors +web_error_share""",
-        lambda of: (of["web_injections"] >= 1) | (of["web_requests_hour"] >= 20),
-    ),
-    Expert(
-        "web attack with unseen requests",
-        ("web-attack", "brute-force"),
-        {"web_port": YES, "failed": NO, "is_tcp": YES, "web_requests_hour": UNSEEN},
-        """+service_flows_minute +service_flows_hour -service_received_mean service_sent_mean +exchanges
-        +service_like_sizes -listener_clients -port_targets_minute""",
-        lambda of: of["service_flows_hour"] + of["exchanges"] >= 8,
-    ),
-    Expert(
-        "beacon across flows",
-        ("c2",),
-        {"dns_port": NO, "to_group": NO, "is_icmp": NO},
-        """+odd_port web_port is_tcp is_tls is_http failed +service_visits service_gap +service_steadiness
-        +service_like_sizes -service_sent_mean -service_received_mean -listener_clients -resolved -pair_ports_minute
-        -port_targets_minute -source_odd_peers -web_asset_share -web_paths -service_flows_minute""",
-        lambda of: of["service_visits"] >= 4,
-    ),
-    Expert(
-        "heartbeat in one flow",
-        ("c2",),
-        {"is_tcp": YES, "burst_gap": SEEN},
-        """+odd_port web_port is_tls is_http -is_ssh +bursts burst_gap +burst_steadiness +burst_like_sizes +seconds
-        -packet_rate +exchanges -listener_clients -resolved -pair_ports_minute -source_odd_peers -web_asset_share
-        -web_paths +web_requests_hour""",
-        lambda of: of["bursts"] >= 4,
-    ),
-    Expert(
-        "made-up domains",
-        ("c2",),
-        {"domain_names_hour": SEEN},
-        "+domain_missing +domain_odd +client_missing_domains +client_odd_domains -domain_clients -domain_names_hour",
-        lambda of: of["client_missing_domains"] + of["client_odd_domains"] >= 3,
-    ),
-    Expert(
-        "data in DNS names",
-        ("tunnel", "c2"),
-        {"domain_names_hour": SEEN},
-        """+domain_names_hour +domain_long_names_hour +domain_name_length +domain_data_types +domain_data_lookups
-        +domain_odd_names -domain_clients -domain_missing""",
-        lambda of: of["domain_names_hour"] + of["domain_data_lookups"] >= 3,
-    ),
-    Expert(
-        "DNS tunnel with unseen names",
-        ("tunnel",),
-        {"dns_port": YES, "domain_names_hour": UNSEEN},
-        """+sent_size +received_size +packets_sent +packets_received +service_flows_hour +service_flows_minute is_tcp
-        -port_targets_minute +service_like_sizes""",
-        lambda of: of["service_flows_hour"] + of["packets_sent"] + of["packets_received"] >= 8,
-    ),
-    Expert(
-        "ICMP tunnel",
-        ("tunnel",),
-        {"is_icmp": YES},
-        "-to_group +sent_size +received_size +size_variety +packets_sent +packets_received -failed",
-        lambda of: of["packets_sent"] + of["packets_received"] >= 4,
-    ),
+    Expert("TCP port scan", "scan", {"failed": YES, "is_tcp": YES}, [PORTS_PROBED], "+pair_failed_share"),
+    Expert("UDP port scan", "scan flood", {"failed": YES, "is_tcp": NO}, [PORTS_PROBED],
+           "+pair_failed_share -service_flows_hour -dns_port"),
+    Expert("sweep of a subnet", "scan", {}, [{"subnet_targets_hour": 12, "subnet_failed_targets_hour": 10}],
+           "+port_failed_target_share +failed +is_ping -data_received -service_flows_hour -listener_clients -resolved"),
+    Expert("sweep of scattered hosts", "scan", {"failed": YES, "web_port": NO, "dns_port": NO},
+           [{"port_failed_targets_hour": 30}], "+port_failed_target_share +login_port -odd_port is_tcp"),
+
+    Expert("flood of empty flows", "flood", {"to_group": NO, "failed": YES},
+           [{"target_sources_second": 30, "target_failed_sources_minute": 100, "listener_flows_minute": 300,
+             "listener_half_open_minute": 60}, {"listener_failed_share": 0.5}], "is_tcp -dns_port"),
+    Expert("flood of requests", "flood web-attack brute-force slow-dos",
+           TO_ONE_HOST | {"failed": NO, "login_port": NO}, [{"service_flows_minute": 300, "web_requests_minute": 300}],
+           "-web_paths +web_port -web_asset_share +service_like_sizes +listener_flows_minute"),
+    Expert("flood of look-ups", "flood tunnel", {"dns_port": YES}, [{"service_flows_minute": 600, "packet_rate": 300}],
+           "+service_like_sizes +target_flows_second"),
+    Expert("reflection flood", "flood", {"unasked": YES}, [{"source_replies_second": 30}]),
+    Expert("ping flood", "flood", {"is_ping": YES}, [{"packet_rate": 10}, {"packets_sent": 100, "packets_received": 100}]),
+    Expert("flood in one flow", "flood", {"to_group": NO, "is_icmp": NO, "failed": YES}, [{"packet_rate": 100}],
+           "+packets_sent is_tcp -size_variety odd_port"),
+    Expert("connections held open", "slow-dos brute-force", {"is_tcp": YES}, [{"service_held_minute": 16}],
+           "+seconds -service_sent_mean -service_received_mean +service_like_sizes"),
+
+    Expert("SSH guessing", "brute-force", {"is_ssh": YES}, [GUESSES], LIKE_GUESSES),
+    Expert("login guessing", "brute-force", {"login_port": YES, "is_tcp": YES, "failed": NO}, [GUESSES],
+           LIKE_GUESSES + " +seconds"),
+    Expert("guessing over UDP", "brute-force", TO_ONE_HOST | {"is_tcp": NO}, [GUESSES | {"exchanges": 20}],
+           LIKE_GUESSES + " +login_port -odd_port +packet_rate"),
+    Expert("guessing on another port", "brute-force",
+           {"odd_port": YES, "is_tcp": YES, "failed": NO, "web_requests_hour": UNSEEN},
+           [{"service_flows_minute": 20, "service_flows_hour": 30}], LIKE_GUESSES + " +seconds +exchanges"),
+    Expert("guessing at a web form", "brute-force web-attack", {"web_submit_share": SEEN},
+           [REQUESTS, {"web_submit_share": 0.4}], "+web_error_share -web_paths -web_asset_share +service_like_sizes"),
+    Expert("guessing that the server refuses", "brute-force web-attack", {"web_error_share": SEEN},
+           [{"web_errors": 12}, {"web_error_share": 0.8}], "-web_asset_share"),
+
+    Expert("web injection", "web-attack", {"web_injections": SEEN}, [{"web_injections": 2}], "+web_injection_share"),
+    Expert("web probing", "web-attack", {"web_paths": SEEN}, [{"web_paths": 20, "web_targets": 20}],
+           "+web_requests_minute -web_asset_share +web_errors +web_error_share"),
+    Expert("web attack with unseen requests", "web-attack brute-force",
+           {"web_port": YES, "failed": NO, "is_tcp": YES, "web_requests_hour": UNSEEN},
+           [{"service_flows_minute": 60, "service_flows_hour": 100, "exchanges": 60}],
+           "-service_received_mean +service_like_sizes -listener_clients -port_targets_minute +packet_rate"),
+
+    Expert("beacon on an unusual port", "c2", TO_ONE_HOST | {"odd_port": YES, "service_steadiness": SEEN},
+           [{"service_visits": 6}, RHYTHM], BEACON),
+    Expert("beacon on a usual port", "c2", TO_ONE_HOST | {"odd_port": NO, "service_steadiness": SEEN},
+           [{"service_visits": 8, "service_flows_hour": 8}, RHYTHM], BEACON + " +web_port -service_received_mean"),
+    Expert("heartbeat on an unusual port", "c2", {"is_tcp": YES, "odd_port": YES, "burst_steadiness": SEEN},
+           [{"bursts": 6}], HEARTBEAT),
+    Expert("heartbeat on a usual port", "c2", {"is_tcp": YES, "odd_port": NO, "burst_steadiness": SEEN},
+           [{"bursts": 12, "exchanges": 12, "web_requests_hour": 12}], HEARTBEAT + " web_port is_tls"),
+    Expert("made-up domains", "c2", {"domain_names_hour": SEEN},
+           [{"client_missing_domains": 8, "client_odd_domains": 12}],
+           "+domain_missing +domain_odd -domain_clients -domain_names_hour"),
+
+    Expert("data in DNS names", "tunnel c2", {"domain_names_hour": SEEN},
+           [{"domain_names_hour": 10, "domain_long_names_hour": 6, "domain_data_lookups": 8}],
+           "+domain_name_length +domain_data_types +domain_odd_names -domain_clients -domain_missing"),
+    Expert("DNS tunnel with unseen names", "tunnel", {"dns_port": YES, "domain_names_hour": UNSEEN},
+           [{"sent_size": 90, "received_size": 300}, {"packets_sent": 10, "packets_received": 10, "service_flows_hour": 10}],
+           "+service_like_sizes +service_sent_mean is_tcp"),
+    Expert("ICMP tunnel", "tunnel", {"is_ping": YES},
+           [{"packets_sent": 6, "packets_received": 6}, {"size_variety": 0.1, "sent_size": 200, "received_size": 200}]),
 )
+# fmt: on
+
+NAMER_FEATURES = """failed unasked is_tcp is_icmp login_port web_port dns_port is_ssh seconds sent_size pair_ports_minute
+    pair_failed_ports_hour subnet_targets_hour service_flows_minute service_held_minute service_gap target_sources_second
+    target_failed_sources_minute source_replies_second listener_half_open_minute web_requests_minute web_paths web_targets
+    web_injection_share web_submit_share web_error_share domain_names_hour domain_name_length domain_missing""".split()  # noqa: SIM905
+"""What tells one family from another, once a flow is known to be an attack."""

@@ -1,15 +1,13 @@
-"""Fitting the detector and the namer, and turning the detector's margin into a score and a threshold."""
+"""Fitting the detector's experts and the namer."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xgboost
-from sklearn.linear_model import LogisticRegression
 
 from xtriage.kernels import CORES
 from xtriage.model.panel import Panel
@@ -17,11 +15,10 @@ from xtriage.model.trees import Trees
 from xtriage.training.convert import from_xgboost
 from xtriage.training.corpus import Entry
 from xtriage.training.recording import BENIGN
-from xtriage.training.triage.blurring import blurred
+from xtriage.training.triage.blurring import blurred, without
 from xtriage.training.triage.examples import FEATURES, Examples
-from xtriage.training.triage.experts import EXPERTS, Expert
+from xtriage.training.triage.experts import EXPERTS, NAMER_FEATURES, Expert, Sign
 from xtriage.training.triage.panel import in_scope, panel_of
-from xtriage.training.triage.trials import Trial
 from xtriage.triage.attacks import FAMILIES
 
 COMMON = {"max_bin": 128, "nthread": 1}
@@ -33,32 +30,24 @@ EXPERT = {
     "colsample_bynode": 0.7,
     "lambda": 3,
 }
-NAMER = {"objective": "multi:softprob", "num_class": len(FAMILIES), "max_depth": 5, "eta": 0.3, "colsample_bynode": 0.4}
+NAMER = {
+    "objective": "multi:softprob",
+    "num_class": len(FAMILIES),
+    "max_depth": 6,
+    "eta": 0.3,
+    "colsample_bynode": 0.5,
+    "min_child_weight": 5,
+}
 EXPERT_TREES, NAMER_ROUNDS = 30, 24
 
-BENIGN_TO_ATTACK = 150
+BENIGN_TO_ATTACK = 100
 """The weight of all benign rows, for each unit of an expert's attack rows."""
-LAB_BENIGN_WEIGHT = 0.5
+LAB_BENIGN_WEIGHT = 0.3
 """The lab's benign traffic is made to look like attacks, far more often than real traffic does."""
+HEAVIEST_BENIGN_ROW = 0.25
+"""Or the one benign flow in an attack's capture would weigh as much as a whole benign network."""
 EASY_ROWS_KEPT = 0.1
 """Of the benign rows that show nothing of an expert's kind; those kept weigh for the rest."""
-FLOWS_OF_AN_ATTACK = 50
-"""In calibration an attack counts as this many flows at most, or one flood would outweigh all benign traffic."""
-BENIGN_FLOWS_FLAGGED, BENIGN_CAPTURES_FLAGGED = 0.0002, 0.02
-
-
-class Calibration(NamedTuple):
-    """The score's log-odds is scale * margin + shift."""
-
-    scale: float
-    shift: float
-    threshold: float
-
-    def score(self, margin: np.ndarray) -> np.ndarray:
-        return 1 / (1 + np.exp(-(self.scale * margin.astype(float) + self.shift)))
-
-    def applied(self, panel: Panel) -> Panel:
-        return replace(panel, base=panel.base * self.scale + self.shift, value=panel.value * self.scale)
 
 
 class Trainer:
@@ -68,6 +57,7 @@ class Trainer:
         rng = np.random.default_rng(seed)
         self.examples, self.seed = examples, seed
         self.weights = _weights(examples, entries)
+        self._attack_weight = self.weights[examples.label == BENIGN].sum() / BENIGN_TO_ATTACK
         self._blurred = blurred(examples.matrix, rng)
         self._is_kept = rng.random(len(examples.label)) < EASY_ROWS_KEPT
 
@@ -79,28 +69,34 @@ class Trainer:
 
     def namer(self, left_out: np.ndarray) -> Trees:
         rows = self._rows(left_out) & (self.examples.label >= 0)
+        matrix = np.where(np.isin(FEATURES, NAMER_FEATURES), self._blurred[rows], 0)
         return self._boost(
-            NAMER,
-            NAMER_ROUNDS,
-            self._blurred[rows],
-            self.examples.label[rows],
-            self.weights[rows] / self.weights[rows].mean(),
+            NAMER, NAMER_ROUNDS, matrix, self.examples.label[rows], self.weights[rows] / self.weights[rows].mean()
         )
 
     def _expert(self, expert: Expert, rows: np.ndarray) -> Trees | None:
         """None if no capture shows its kind."""
-        label = self.examples.label
-        shows = expert.shows(dict(zip(FEATURES, self.examples.matrix.T, strict=True)))
-        is_attack = shows & np.isin(label, [FAMILIES.index(family) for family in expert.families])
-        rows = np.flatnonzero(
-            rows & in_scope(expert, self.examples.matrix) & (is_attack | ((label == BENIGN) & (shows | self._is_kept)))
-        )
-        is_attack, weights = is_attack[rows], self.weights[rows] / np.where(shows[rows], 1, EASY_ROWS_KEPT)
-        if is_attack.all() or not is_attack.any():
+        label, names = self.examples.label, list(expert.directions)
+        rows = rows & in_scope(expert, self.examples.matrix)
+        is_near = self._shows(expert.signs[0], 1 / 3)
+        is_attack = rows & (label == FAMILIES.index(expert.families.split()[0]))
+        attacks = np.flatnonzero(is_attack & np.all([self._shows(sign) for sign in expert.signs], axis=0))
+        benign = np.flatnonzero(rows & (label == BENIGN) & (is_near | self._is_kept))
+        if not len(attacks):
             return None
-        weights[is_attack] *= self.weights[label == BENIGN].sum() / weights[is_attack].sum() / BENIGN_TO_ATTACK
-        settings = EXPERT | {"monotone_constraints": expert.directions}
-        return self._boost(settings, EXPERT_TREES, self._blurred[:, _columns(expert)][rows], is_attack, weights)
+        columns = self._blurred[:, list(map(FEATURES.index, names))]
+        rng = np.random.default_rng(self.seed)
+        lacking = [without(sign, columns[attacks], names, rng) for sign in expert.signs]
+        weights = self.weights[attacks] * (self._attack_weight / self.weights[attacks].sum())
+        benign_weights = self.weights[benign] / np.where(is_near[benign], 1, EASY_ROWS_KEPT)
+        matrix = np.concatenate([columns[attacks], *lacking, columns[benign]])
+        settings = EXPERT | {"monotone_constraints": tuple(expert.directions.values())}
+        every_weight = np.concatenate([np.tile(weights, 1 + len(lacking)), benign_weights])
+        return self._boost(settings, EXPERT_TREES, matrix, np.arange(len(matrix)) < len(attacks), every_weight)
+
+    def _shows(self, sign: Sign, share: float = 1) -> np.ndarray:
+        reached = [self.examples.matrix[:, FEATURES.index(name)] >= least * share for name, least in sign.items()]
+        return np.any(reached, axis=0)
 
     def _boost(
         self, settings: dict[str, Any], rounds: int, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray
@@ -112,10 +108,6 @@ class Trainer:
         return ~(left_out[self.examples.capture] | left_out[self.examples.background])
 
 
-def _columns(expert: Expert) -> list[int]:
-    return [FEATURES.index(name) for name in expert.features]
-
-
 def _weights(examples: Examples, entries: Sequence[Entry]) -> np.ndarray:
     """Each variant counts about the same, a source less for each capture that it adds, and every family equally."""
     _, source, captures = np.unique([entry.source for entry in entries], return_inverse=True, return_counts=True)
@@ -123,26 +115,7 @@ def _weights(examples: Examples, entries: Sequence[Entry]) -> np.ndarray:
     weights = np.where(
         is_lab, np.where(is_attack, 1, LAB_BENIGN_WEIGHT), 1 / np.sqrt(captures[source[examples.capture]])
     )
-    weights *= np.where(is_attack, examples.share, np.sqrt(examples.share))
+    weights *= np.where(is_attack, examples.share, np.minimum(np.sqrt(examples.share), HEAVIEST_BENIGN_ROW))
     weights[is_attack] /= np.bincount(examples.label[is_attack], weights[is_attack])[examples.label[is_attack]]
     weights[is_attack] *= weights[~is_attack].sum() / weights[is_attack].sum() / 3
     return weights / weights.mean()
-
-
-def calibration_weights(labels: np.ndarray) -> np.ndarray:
-    is_attack = labels >= 0
-    return np.where(is_attack, min(FLOWS_OF_AN_ATTACK / max(is_attack.sum(), 1), 1), labels == BENIGN)
-
-
-def calibrate(trials: Sequence[Trial], margins: Sequence[np.ndarray]) -> Calibration:
-    """From the margins of detectors that had not seen these captures' sources."""
-    labels, margin = np.concatenate([trial.labels for trial in trials]), np.concatenate(margins)
-    weights = np.concatenate([calibration_weights(trial.labels) for trial in trials])
-    fitted = LogisticRegression().fit(margin[:, None], labels >= 0, sample_weight=weights)
-    peaks = [own.max() for trial, own in zip(trials, margins, strict=True) if trial.family is None]
-    cut = max(
-        np.quantile(margin[labels == BENIGN], 1 - BENIGN_FLOWS_FLAGGED, method="higher"),
-        np.quantile(peaks, 1 - BENIGN_CAPTURES_FLAGGED, method="higher") if peaks else -np.inf,
-    )
-    calibration = Calibration(float(fitted.coef_[0, 0]), float(fitted.intercept_[0]), 0.5)
-    return calibration._replace(threshold=round(max(float(calibration.score(np.array(cut))), 0.5), 4))

@@ -11,6 +11,7 @@ from xtriage.model.panel import Panel
 from xtriage.model.trees import Trees
 from xtriage.training.triage.examples import FEATURES
 from xtriage.training.triage.experts import NO, SEEN, UNSEEN, YES, Expert
+from xtriage.triage.attacks import FAMILIES
 
 NODE_ARRAYS = ("threshold", "missing_left", "value", "cover", "gain")
 OUT_OF_SCOPE = -100.0
@@ -30,7 +31,7 @@ def panel_of(fitted: Sequence[tuple[Expert, Trees]]) -> Panel:
     """Each expert's trees were fitted on its own features alone."""
     parts: list[tuple[int, Trees]] = []
     for position, (expert, trees) in enumerate(fitted):
-        columns = np.array([*map(FEATURES.index, expert.features), -1])
+        columns = np.array([*map(FEATURES.index, expert.directions), -1])
         parts.append((position, replace(trees, feature=columns[trees.feature])))
         parts += [(position, _stump(name, condition)) for name, condition in expert.scope.items()]
     starts = np.cumsum([0, *(len(trees.feature) for _, trees in parts)])[:-1]
@@ -43,6 +44,7 @@ def panel_of(fitted: Sequence[tuple[Expert, Trees]]) -> Panel:
     return Panel(
         link="logistic",
         kinds=[expert.kind for expert, _ in fitted],
+        may_name=np.array([np.isin(FAMILIES, expert.families.split()) for expert, _ in fitted]),
         base=np.concatenate([trees.base for _, trees in fitted]),
         **{name: np.concatenate(arrays).astype(np.int32) for name, arrays in indices.items()},
         **{name: np.concatenate([getattr(trees, name) for _, trees in parts]) for name in NODE_ARRAYS},

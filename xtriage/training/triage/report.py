@@ -13,7 +13,7 @@ from xtriage.flows.addresses import is_internal
 from xtriage.flows.context.view import MINUTE
 from xtriage.training.corpus import Entry
 from xtriage.training.recording import BENIGN
-from xtriage.training.triage.fitting import calibration_weights
+from xtriage.training.triage.calibration import calibration_weights
 from xtriage.training.triage.trials import AS_RECORDED, CONDITIONS, Trial
 from xtriage.triage.attacks import FAMILIES, group_attacks
 from xtriage.triage.stories import tell
@@ -54,7 +54,7 @@ class ReliabilityBin(msgspec.Struct):
     low: float
     high: float
     flows: int
-    """With each attack counted as 50 flows at most."""
+    """With each attack counted as 500 flows at most."""
     mean_score: float
     attack_share: float
 

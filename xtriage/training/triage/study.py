@@ -5,22 +5,24 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import combinations
 from typing import Any
 
+import msgspec
 import numpy as np
 from joblib import Parallel, delayed
 
 from xtriage import progress
 from xtriage.errors import InputError
 from xtriage.kernels import CORES
+from xtriage.model.model import Model, Verdicts
 from xtriage.model.panel import Panel
-from xtriage.model.trees import Trees
 from xtriage.training.corpus import Entry
-from xtriage.training.triage.examples import Examples, examples_of, recording_of
-from xtriage.training.triage.fitting import Calibration, Trainer, calibrate
-from xtriage.training.triage.trials import AS_RECORDED, Trial, trials_of
+from xtriage.training.triage.calibration import calibrate
+from xtriage.training.triage.examples import BLANK_CARD, Examples, examples_of, recording_of
+from xtriage.training.triage.fitting import Trainer
+from xtriage.training.triage.trials import Trial, trials_of
 from xtriage.training.triage.variants import family_of
+from xtriage.triage.attacks import FAMILIES
 
 FOLDS = 5
 NEVER_LEFT_OUT = -1
@@ -56,42 +58,28 @@ class Study:
             self._detectors[key] = self.trainer.detector(np.isin(self.folds, key))
         return self._detectors[key]
 
-    def namer(self, *left_out: int) -> Trees:
-        return self.trainer.namer(np.isin(self.folds, left_out))
-
-    def calibration(self, *left_out: int) -> Calibration:
-        """From the other folds, each scored by a detector that saw neither it nor these."""
-        trials = [
-            trial
-            for trial in self.trials
-            if trial.condition == AS_RECORDED and self.folds[trial.capture] not in left_out
-        ]
-        return calibrate(
-            trials, [margin(self.detector(self.folds[trial.capture], *left_out), trial) for trial in trials]
+    def model(self, *left_out: int) -> Model:
+        """Fitted without these folds. It is calibrated on the others, each scored by a detector that saw neither."""
+        trials = [trial for trial in self.trials if self.folds[trial.capture] not in left_out]
+        panels = [self.detector(self.folds[trial.capture], *left_out) for trial in trials]
+        calibration = calibrate(trials, panels)
+        card = msgspec.structs.replace(BLANK_CARD, classes=list(FAMILIES))
+        return Model(
+            card, calibration.applied(self.detector(*left_out)), self.trainer.namer(np.isin(self.folds, left_out))
         )
 
-    def left_out_verdicts(self) -> list[tuple[Trial, np.ndarray, np.ndarray]]:
-        """Each trial with its flows' scores and families (-1 if normal), from a model that its source had no part in."""
+    def left_out_verdicts(self) -> list[tuple[Trial, Verdicts]]:
+        """Each trial, scored by a model that its source had no part in."""
         _ = self.trainer, self.trials
-        needed = [*combinations(range(FOLDS), 1), *combinations(range(FOLDS), 2)]
-        with progress.task("Fitting with sources left out", len(needed)) as task:
-            for left_out in needed:
-                self.detector(*left_out)
-                task.advance()
         verdicts = []
-        for fold in range(FOLDS):
-            calibration, namer = self.calibration(fold), self.namer(fold)
-            for trial in (trial for trial in self.trials if self.folds[trial.capture] == fold):
-                score = calibration.score(margin(self.detector(fold), trial))
-                flagged, family = score > calibration.threshold, np.full(len(score), -1)
-                if flagged.any():
-                    family[flagged] = namer.raw(trial.matrix[flagged]).argmax(axis=1)
-                verdicts.append((trial, score, family))
+        with progress.task("Fitting with sources left out", FOLDS) as task:
+            for fold in range(FOLDS):
+                model = self.model(fold)
+                verdicts += [
+                    (trial, model.score(trial.matrix)) for trial in self.trials if self.folds[trial.capture] == fold
+                ]
+                task.advance()
         return verdicts
-
-
-def margin(detector: Panel, trial: Trial) -> np.ndarray:
-    return detector.raw(trial.matrix)[:, 0]
 
 
 def _folds(entries: Sequence[Entry]) -> np.ndarray:

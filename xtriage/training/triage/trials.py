@@ -58,12 +58,15 @@ def _tables(
     table, labels = recording.meter()
     yield AS_RECORDED, table, labels
     if family and backgrounds:
-        chosen, wanted = [], BACKGROUND_TIMES * len(recording.labels)
-        for background in sorted(map(recording_of, backgrounds), key=lambda one: -len(one.labels) * rng.random()):
+        chosen: dict[str, list[Recording]] = {}
+        wanted = BACKGROUND_TIMES * len(recording.labels)
+        for entry in sorted(backgrounds, key=lambda one: -len(recording_of(one).labels) * rng.random()):
             if wanted > 0:
-                chosen.append(background)
-                wanted -= len(background.labels)
-        yield CONDITIONS[1], *variants.onto_busy_host(recording, chosen, 0.5).meter()
+                chosen.setdefault(entry.source, []).append(recording_of(entry))
+                wanted -= len(recording_of(entry).labels)
+        # Networks run side by side; the captures of one follow each other.
+        networks = list(map(variants.end_to_end, chosen.values()))
+        yield CONDITIONS[1], *variants.onto_busy_host(recording, networks, 0.5).meter()
     if family in variants.SLOWABLE:
         yield CONDITIONS[2], *recording.stretched(SLOWDOWN, recording.is_attack).meter()
     yield CONDITIONS[3], *recording.headers_only().meter()

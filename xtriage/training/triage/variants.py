@@ -79,6 +79,11 @@ def onto_busy_host(recording: Recording, backgrounds: Sequence[Recording], share
     return merged([recording, *laid])
 
 
+def end_to_end(recordings: Sequence[Recording]) -> Recording:
+    starts = np.cumsum([0, *(min(recording.seconds(), 3600) for recording in recordings)])
+    return merged([one.starting_at(int(start * SECOND)) for one, start in zip(recordings, starts, strict=False)])
+
+
 def _main_hosts(recording: Recording, where: np.ndarray) -> tuple[Address, Address | None]:
     """The busiest client (or the server, where clients are many), and the resolver."""
     client, server = (commonest_address(recording, where, end) for end in (True, False))
@@ -98,6 +103,8 @@ def varied(recording: Recording, rng: np.random.Generator) -> Recording:
             recording = _cut_off_from_the_web(recording)
     elif family in SLOWABLE and rng.random() < 0.7:
         recording = recording.stretched(np.exp(rng.uniform(-0.7, 2.7)), recording.is_attack)
+    elif family == "flood" and rng.random() < 0.5:
+        recording = recording.stretched(np.exp(rng.uniform(0, 2)), recording.is_attack)
     if rng.random() < 0.3:
         recording = _thinned(recording, family, rng)
     if family in MOVABLE and rng.random() < 0.2:

@@ -7,3 +7,17 @@ from .scanning import scan as scan
 from .listing_flows import flow_rows as flow_rows
 from .surveying import survey as survey
 from .auditing import audit as audit
+from .recalling import stored_scan as stored_scan
+from .marking import mark as mark
+from .extracting import extract as extract
+from .keeping_cases import cases as cases
+from .keeping_cases import remove_cases as remove_cases
+from .keeping_cases import select_case as select_case
+from .keeping_cases import verify_case as verify_case
+from .profiling import host as host
+from .showing_cases import show_case as show_case
+from .reporting import report as report
+from .indicating import indicators as indicators
+from .scanning_each import scan_each as scan_each
+from .reviewing import review as review
+from .adapting import adapt as adapt

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from xtriage.api.scanning import ScanResult
 from xtriage.flows.features.catalogue import feature_named
+from xtriage.render.marks import MARK_STYLE, allowed_text, mark_text, print_marks
 from xtriage.render.text import bar, console, plain_table, safe
 from xtriage.triage.summary import Finding, Reason, TopFlow
 
@@ -28,12 +29,20 @@ def print_scan(result: ScanResult) -> None:
         if (hidden := len(result.findings) - MOST_FINDINGS) > 0:
             screen.print(f"and {hidden:,} more findings; --format json lists them all")
     else:
-        screen.print(safe(f"Nothing found in these families: {', '.join(result.families)}."))
-    screen.print()
-    screen.print(_top_flows(result.top_flows))
+        other = " else" if result.allowed and result.allowed.findings else ""
+        screen.print(safe(f"Nothing{other} found in these families: {', '.join(result.families)}."))
+    if result.allowed:
+        screen.print(safe(allowed_text(result.allowed)), style="yellow")
+    if result.top_flows:
+        screen.print()
+        screen.print(_top_flows(result.top_flows))
     if result.facts:
         screen.print()
         screen.print(_facts(result))
+    shown = {finding.id for finding in result.findings[:MOST_FINDINGS]}
+    if other_marks := [mark for mark in result.marks if mark.finding not in shown]:
+        screen.print()
+        print_marks(screen, other_marks)
     screen.print()
     _print_footer(screen, result)
 
@@ -69,7 +78,8 @@ def _print_header(screen: Console, result: ScanResult) -> None:
         warnings.append("One-sided: the evidence holds only one direction of its conversations.")
     if result.false_alarm_rate is not None:
         warnings.append(
-            f"{result.model} is a data-set model: it flags {result.false_alarm_rate * 100:.1f} % of benign flows in real captures."
+            f"{result.model} is a data-set model: it flags {result.false_alarm_rate * 100:.1f} % of benign flows"
+            " in real captures."
         )
     for warning in warnings:
         screen.print(safe(warning), style="yellow")
@@ -103,6 +113,8 @@ def _story(finding: Finding) -> Text:
         lines.append(f"indicators: {', '.join(unnamed[:MOST_INDICATORS])}{more}")
     for line in lines:
         text.append("\n" + safe(line), "not bold")
+    if finding.mark:
+        text.append("\n" + safe(mark_text(finding.mark)), MARK_STYLE)
     return text
 
 
@@ -114,7 +126,9 @@ def _top_flows(flows: list[TopFlow]) -> Table:
         table.add_row(
             str(flow.flow),
             safe(flow.conversation),
-            safe(flow.family or flow.verdict),
+            Text.assemble(
+                safe(flow.family or flow.verdict), (f"\nmarked\n{flow.mark.verdict}", MARK_STYLE) if flow.mark else ""
+            ),
             f"{flow.score:.2f}",
             contributions,
         )
@@ -145,9 +159,10 @@ def _print_footer(screen: Console, result: ScanResult) -> None:
         safe(f"{totals.attack:,} attack   {totals.flows - totals.attack:,} normal{doubt}   model {result.model}")
     )
     screen.print(f"Stored as case {result.case}", style="dim")
-    steps = [f"xtriage explain --flow {result.top_flows[0].flow}"]
+    steps = [f"xtriage explain --flow {flow.flow}" for flow in result.top_flows[:1]]
     if result.findings and result.findings[0].affected:
         steps.append(f"xtriage host {result.findings[0].affected[0]}")
     if totals.review:
         steps.append("xtriage review")
-    screen.print(safe("Next: " + "    ".join(steps)))
+    if steps:
+        screen.print(safe("Next: " + "    ".join(steps)))

@@ -9,6 +9,7 @@ from xtriage import progress
 from xtriage.capture.packet import NOT_IP, SKIP_REASONS
 from xtriage.explain.shap import shap_values
 from xtriage.flows.context import can_have_context
+from xtriage.triage.doubt import is_unsure, worth_a_look
 from xtriage.triage.facts import largest, notable_facts
 from xtriage.triage.findings import find
 from xtriage.triage.reasons import reasons_of
@@ -17,7 +18,6 @@ from xtriage.triage.summary import Coverage, Finding, Summary, TopFlow, Totals, 
 from xtriage.triage.wording import conversation
 
 TOP_FLOWS, LEAST_TOP_FLOWS = 8, 3
-DOUBTFUL_SCORE = 0.2
 
 
 def summarise(scored: Scored) -> tuple[Summary, pl.DataFrame]:
@@ -25,7 +25,7 @@ def summarise(scored: Scored) -> tuple[Summary, pl.DataFrame]:
     table, card, verdicts = scored.table, scored.model.card, scored.verdicts
     with progress.task("Grouping findings"):
         findings, numbers = find(scored)
-    review = ~verdicts.attack & (verdicts.score >= DOUBTFUL_SCORE)
+    review = worth_a_look(table, verdicts.score, verdicts.attack, findings)
     has_hosts = can_have_context(table.frame.columns)
     summary = Summary(
         model=card.name,
@@ -90,7 +90,7 @@ def _top_flows(scored: Scored, findings: list[Finding], review: np.ndarray) -> l
             "attack" if verdicts.attack[row] else "normal",
             scored.model.card.classes[verdicts.family[row]] if verdicts.attack[row] else None,
             round(float(verdicts.score[row]), 6),
-            (for_attack if verdicts.attack[row] or review[row] else for_normal)[place],
+            (for_attack if verdicts.attack[row] or is_unsure(verdicts.score[row]) else for_normal)[place],
         )
         for place, row in enumerate(rows.tolist())
     ]

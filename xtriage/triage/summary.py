@@ -9,6 +9,7 @@ import msgspec
 
 Severity = Literal["low", "medium", "high"]
 Outcome = Literal["succeeded", "failed", "unknown"]
+MarkVerdict = Literal["attack", "normal", "unsure", "clear"]
 SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -19,6 +20,40 @@ class Reason(msgspec.Struct):
     contribution: float
     """The feature's SHAP value: positive pushes toward attack."""
     text: str
+
+
+class Mark(msgspec.Struct, kw_only=True):
+    """An analyst's verdict. It stands beside the model's, and is no part of what a scan stores."""
+
+    verdict: MarkVerdict
+    """"clear" withdraws an earlier mark, and is seen only in the log."""
+    family: str | None = None
+    note: str = ""
+    analyst: str
+    time: datetime
+    finding: int | None = None
+    flows: list[int] = []
+    """Empty for a finding's mark, and where the mark is shown on one flow."""
+
+
+class RuleUse(msgspec.Struct):
+    line: int
+    reason: str
+    findings: list[int]
+    flows: int
+
+
+class Allowed(msgspec.Struct):
+    """What an allow-list hid."""
+
+    path: str
+    findings: int
+    flows: int
+    """Of those findings. They still count as attacks in the totals."""
+    review: int
+    """Normal flows that are no longer worth a look."""
+    rules: list[RuleUse]
+    """Those that hid something."""
 
 
 class Finding(msgspec.Struct, kw_only=True):
@@ -46,6 +81,7 @@ class Finding(msgspec.Struct, kw_only=True):
     filter: str | None
     """A Wireshark display filter."""
     reasons: list[Reason]
+    mark: Mark | None = None
 
 
 class TopFlow(msgspec.Struct):
@@ -56,6 +92,7 @@ class TopFlow(msgspec.Struct):
     score: float
     reasons: list[Reason]
     """For a normal flow that is in no doubt, what speaks for normal."""
+    mark: Mark | None = None
 
 
 class Fact(msgspec.Struct):

@@ -12,7 +12,8 @@ LabelledData = Annotated[
     typer.Argument(help="Flow files with a label column, captures with --labels, or manifests.", readable=False),
 ]
 LabelsFile = Annotated[
-    Path | None, typer.Option("--labels", help="A CSV with the columns label, and flow or community_id.")
+    Path | None,
+    typer.Option("--labels", help="A CSV of label and flow, community_id or endpoints; or Suricata's eve.json."),
 ]
 LabelColumn = Annotated[
     str | None, typer.Option("--label-column", help="The column of class names. Default: attack_cat, label or class.")

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from xtriage.cli.labelled import LabelColumn, LabelledData, LabelsFile
-from xtriage.cli.options import DocumentFormat
+from xtriage.cli.labelled import LabelColumn, LabelsFile
+from xtriage.cli.options import CaseName, DocumentFormat
+from xtriage.errors import InputError
 
 
 def _option(*names_and_help: str, **settings: Any) -> Any:
@@ -16,8 +17,18 @@ def _option(*names_and_help: str, **settings: Any) -> Any:
 
 
 def command(
-    data: LabelledData,
+    data: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            help="Flow files with a label column, captures with --labels, or manifests. With --from-case, case names.",
+            readable=False,
+        ),
+    ] = None,
+    *,
     output: Annotated[Path, _option("--output", "-o", "The model file to write.")],
+    from_case: Annotated[bool, _option("--from-case", "Adapt a case's model to your marks.")] = False,
+    case: CaseName = None,
+    model: Annotated[str | None, _option("With --from-case, adapt this model. Default: the case's own.")] = None,
     algorithm: Annotated[
         str | None, _option("tree, forest, xgboost, mlp, logistic or svm. Default: xgboost; triage for a manifest.")
     ] = None,
@@ -85,6 +96,19 @@ def command(
         "seed": seed,
     }
     given = {name: value for name, value in options.items() if value is not None}
+    if from_case:
+        others = given | {"labels": labels, "label_column": label_column, "test": test}
+        if unfit := [name for name, value in others.items() if value is not None]:
+            option = "set" if unfit[0] == "parameters" else unfit[0].replace("_", "-")
+            raise InputError(f"--{option} does not go with --from-case, which learns from marks alone")
+        from xtriage.render.adapting import print_adaptation
+
+        with showing_progress():
+            adaptation = api.adapt(output, cases=[*map(str, data or ()), *filter(None, [case])], model=model)
+        (print_json if form == "json" else print_adaptation)(adaptation)
+        return
+    if not data or case or model:
+        raise InputError("give labelled data to train on, or --from-case, which --case and --model go with")
     with showing_progress():
         result = api.train(data, output, labels=labels, label_column=label_column, test=test or (), jobs=jobs, **given)
     (print_json if form == "json" else print_training)(result)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,9 @@ from xtriage.explain.cells import Cells
 from xtriage.explain.distribution import LEVELS, Distribution
 from xtriage.model.model import Model, take_rows
 from xtriage.training.neighbourhood import draw_neighbourhood
+from xtriage.training.second_model import fit_second_model
 from xtriage.training.surveying import survey
+from xtriage.triage.ranking import SECOND
 
 MOST_ROWS = 100_000
 MADE_UP_ROWS = 10_000
@@ -22,7 +25,7 @@ CUT_LEVELS = np.linspace(0, 1, 21)[1:-1]
 def attach_summaries(
     model: Model, matrix: np.ndarray, is_attack: np.ndarray, seed: int, weights: np.ndarray | None = None
 ) -> Model:
-    """The model with its summaries. With `weights`, training rows count in proportion to them."""
+    """The model with its summaries and a second model. With `weights`, training rows count in proportion to them."""
     if weights is not None or len(matrix) > MOST_ROWS:
         chances = None if weights is None else weights.astype(np.float64) / weights.sum(dtype=np.float64)
         rows = np.random.default_rng(seed).choice(
@@ -30,12 +33,17 @@ def attach_summaries(
         )
         matrix, is_attack = take_rows(matrix, rows), is_attack[rows]
     # With one thread for linear algebra, the order of its sums does not depend on the cores.
-    with progress.task("Summarising the model for explanations"), threadpool_limits(1, "blas"):
+    with (
+        progress.task("Summarising the model for explanations"),
+        threadpool_limits(1, "blas"),
+        ThreadPoolExecutor(1) as beside,
+    ):
+        second = beside.submit(fit_second_model, model.detector, matrix, is_attack, seed)
         neighbourhood = draw_neighbourhood(model, matrix, seed)
         distribution = _distribution(matrix, ~is_attack.astype(bool), neighbourhood.cells)
         model = replace(model, arrays=model.arrays | neighbourhood.arrays() | distribution.arrays())
         model.arrays |= survey(model, matrix, is_attack, seed).overview.arrays()
-    return model
+    return replace(model, estimators=model.estimators | {SECOND: second.result()})
 
 
 def refresh_summaries(model: Model, matrix: np.ndarray, seed: int) -> Model:

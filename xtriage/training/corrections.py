@@ -1,0 +1,88 @@
+"""From like flows that an analyst marked, to a narrow rule that covers them and their like on another day."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xtriage.explain.distribution import Distribution
+from xtriage.explain.wording import ONLY_MISSING, Range
+from xtriage.flows.features.catalogue import feature_named
+from xtriage.model.model import Model
+from xtriage.triage.causes import meets
+
+MOST_CONDITIONS, MOST_OF_A_GROUP = 12, 2
+RARE_ENOUGH = 1e-7
+"""The product of the conditions' shares of the training flows. Features go together, so the true share is far more."""
+SIZE_SLACK, COUNT_SLACK, SHARE_SLACK = 2.0, 4.0, 0.25
+"""Counts get the most, as they grow with the length of a capture."""
+LEAST_SLACK = {"count": 1.0, "s": 0.25, "bytes": 16.0}
+EXACT_UNITS = ("flag", "category")
+LEAST_SHARE = 0.002
+
+
+class Condition(NamedTuple):
+    feature: int
+    values: Range
+    share: float
+    """Of the training flows that meet it."""
+
+    def holds(self, matrix: np.ndarray) -> np.ndarray:
+        return meets(matrix[:, self.feature], self.values)
+
+
+def rule_for(model: Model, marked: np.ndarray, opposed: np.ndarray, bystanders: np.ndarray) -> list[Condition]:
+    """Conditions that all the `marked` rows meet, chosen to leave out others and to be rare in the training data.
+
+    `opposed` rows have the other mark, and count for more than the `bystanders`, which have none.
+    """
+    known = Distribution.of(model)
+    ranges = (_around(model, feature, column) for feature, column in enumerate(marked.T))
+    left = [Condition(feature, values, _share(known, feature, values)) for feature, values in enumerate(ranges)]
+    groups = [feature_named(name).group or name for name in model.card.features]
+    rule: list[Condition] = []
+
+    def leak(condition: Condition) -> float:
+        inside = [(condition.holds(rows).sum() + 0.1) / (len(rows) + 0.1) for rows in (opposed, bystanders)]
+        return condition.share * inside[0] ** 3 * inside[1]
+
+    def is_settled() -> bool:
+        return np.prod([each.share for each in rule]) < RARE_ENOUGH and not len(opposed) + len(bystanders)
+
+    while left and len(rule) < MOST_CONDITIONS and not is_settled():
+        best = min(left, key=leak)
+        if rule and leak(best) > 0.9:
+            break
+        rule.append(best)
+        opposed, bystanders = (rows[best.holds(rows)] for rows in (opposed, bystanders))
+        used = [groups[each.feature] for each in rule]
+        left = [each for each in left if each is not best and used.count(groups[each.feature]) < MOST_OF_A_GROUP]
+    return rule
+
+
+def _around(model: Model, feature: int, column: np.ndarray) -> Range:
+    seen = column[~np.isnan(column)].astype(float).clip(-1e37, 1e37)
+    if not len(seen):
+        return ONLY_MISSING
+    name, low, high = model.card.features[feature], seen.min(), seen.max()
+    unit = "category" if name in model.card.categories else feature_named(name).unit
+    if unit in EXACT_UNITS or low < 0:
+        low, high = low - max(0.5, abs(low) * 1e-6), high + 0.5
+    elif unit == "share":
+        low, high = low - SHARE_SLACK, high + SHARE_SLACK
+    else:
+        factor, least = COUNT_SLACK if unit == "count" else SIZE_SLACK, LEAST_SLACK.get(unit, 1.0)
+        low, high = min(low / factor, low - least), max(high * factor, high + least)
+        low -= 0.5 * (unit == "count")
+    low = -np.inf if low < 0 <= seen.min() else low
+    high = np.inf if unit in ("flag", "share") and high > 1 else high
+    return Range(float(np.float32(low)), float(np.float32(high)), len(seen) < len(column))
+
+
+def _share(known: Distribution, feature: int, values: Range) -> float:
+    """Counts each cell that the range reaches into, so it errs on the high side."""
+    span = known.cells.span(feature)
+    shares, highs = known.shares[span], known.cells.bounds[span][:-1]
+    reached = (highs > values.low) & (np.append(-np.inf, highs[:-1]) < values.high) & (values.low < values.high)
+    return float(np.clip(shares[:-1][reached].sum() + shares[-1] * values.missing, LEAST_SHARE, 1))

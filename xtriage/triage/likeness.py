@@ -1,0 +1,81 @@
+"""Grouping like flows for review, so that one judgement serves for many."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from xtriage.explain.lime import Neighbourhood
+from xtriage.explain.wording import Range, Wording, condition, label_of
+from xtriage.flows.context import can_have_context
+from xtriage.flows.grouping import number_pairs, pair_ids
+from xtriage.flows.ports import PROTOCOL_NAMES
+from xtriage.triage.attacks import MANY_HOSTS
+from xtriage.triage.scoring import Scored
+from xtriage.triage.traffic import Traffic
+from xtriage.triage.wording import endpoint, hosts_text
+
+
+class Likeness(NamedTuple):
+    groups: np.ndarray
+    """Each row's group, numbered from 0 as they first appear."""
+    title: Callable[[np.ndarray], str]
+    """What the rows at these places have in common."""
+
+
+def group_alike(scored: Scored, rows: np.ndarray, attacks: bool) -> Likeness:
+    """`attacks` is the verdict that the rows got."""
+    if can_have_context(scored.table.frame.columns):
+        return Likeness(_by_service(scored.traffic, rows), lambda places: _service_title(scored.traffic, rows[places]))
+    if Neighbourhood.is_in(scored.model):
+        return _by_values(scored, rows, attacks)
+    return Likeness(np.zeros(len(rows), np.int32), lambda _: "rows")
+
+
+def _by_service(traffic: Traffic, rows: np.ndarray) -> np.ndarray:
+    """One client's flows to one port of one server; and as one, many of those that differ in just one of the three."""
+    client, server = traffic.client[rows].astype(np.int64), traffic.server[rows].astype(np.int64)
+    port = traffic.protocol[rows].astype(np.int64) << 16 | traffic.port[rows]
+    service, firsts = number_pairs(client << 32 | server, port)
+    client, server, port = client[firsts], server[firsts], port[firsts]
+    wider = np.stack([np.arange(len(firsts)), *map(pair_ids, (client, client, server), (server, port, port))])
+    sizes = np.stack([np.bincount(ids)[ids] for ids in wider])
+    sizes[0] = MANY_HOSTS
+    widest = sizes.argmax(axis=0)
+    return pair_ids(widest[service], wider[widest, np.arange(len(firsts))][service])
+
+
+def _service_title(traffic: Traffic, rows: np.ndarray) -> str:
+    clients, servers, ports = (np.unique(column[rows]) for column in (traffic.client, traffic.server, traffic.port))
+    source, target = hosts_text(traffic, clients), hosts_text(traffic, servers)
+    if len(ports) > 1:
+        return f"{source} → {target}, {len(ports):,} ports"
+    protocol = int(traffic.protocol[rows[0]])
+    kind = "" if traffic.is_tcp[rows[0]] else f" {PROTOCOL_NAMES.get(protocol, f'protocol {protocol}')}"
+    if len(servers) > 1:
+        return f"{source} → {target}," + (f" port {ports[0]}" if ports[0] else "") + kind
+    return f"{source} → {endpoint(target, int(ports[0]))}{kind}"
+
+
+def _by_values(scored: Scored, rows: np.ndarray, attacks: bool) -> Likeness:
+    """Rows without addresses are alike if the same two of LIME's intervals speak most against their verdict."""
+    neighbourhood, wording = Neighbourhood.of(scored.model), Wording(scored.model)
+    cells, against = neighbourhood.cells, neighbourhood.effects[0, 0] * (-1 if attacks else 1)
+    located = cells.locate(scored.matrix(rows))
+    effects, places, strongest = against[located], np.arange(len(rows)), []
+    for _ in range(2):
+        features = effects.argmax(axis=1)
+        strongest.append(located[places, features])
+        effects[places, features] = -np.inf
+
+    def text(cell: int) -> str:
+        feature = int(cells.features[cell])
+        label = label_of(scored.model, wording.names[feature])
+        return condition(label, wording.interval(feature, Range(*cells.limits(cell))))
+
+    def title(places: np.ndarray) -> str:
+        return "; ".join(dict.fromkeys(text(each[places[0]]) for each in strongest))
+
+    return Likeness(pair_ids(*strongest), title)

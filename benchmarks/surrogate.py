@@ -56,7 +56,7 @@ print(json.dumps([seconds, [[len(set(tree.apply(rows))), tree.predict(fresh).tol
 """
 
 Run = tuple[list[float], list[tuple[int, np.ndarray]]]
-"""Seconds on the clock and of CPU, then the leaves and the verdicts on fresh rows of the full tree and of the pruned one."""
+"""Wall and CPU seconds; then, for the full tree and the pruned one, the leaves and the verdicts on fresh rows."""
 
 
 def ours(model: Model, rows: np.ndarray, fresh: np.ndarray, seed: int) -> Run:

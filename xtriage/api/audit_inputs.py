@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from xtriage.cases.case import Case
 from xtriage.cases.evidence import fault_of
 from xtriage.cases.features import whole_table
 from xtriage.errors import InputError
+from xtriage.flows.context import CONTEXT_NAMES
 from xtriage.flows.evidence import are_captures, read_sources
 from xtriage.flows.files import read_flow_files
 from xtriage.flows.table import NORMAL, FlowTable
@@ -64,7 +65,9 @@ def subject_of_case(case: Case, request: Request) -> Subject:
             raise InputError(f"{request.model} has to read the evidence of case {case.name} again, and it {fault}")
         return subject_of_data(replace(request, data=paths))
     subject = Subject(detector_of(model), model)
-    _add(subject, f"case {case.name}", _labelled(whole_table(case, model), request), None if fault else paths)
+    unscored = _learning_period(model) if is_own and case.manifest.options.get("model") == KITSUNE else 0
+    table = _labelled(whole_table(case, model), request)
+    _add_with_attack(subject, f"case {case.name}", table, None if fault else paths, unscored)
     if fault and case.manifest.input == "capture":
         subject.why_no_targets = f"they read the evidence again, and it {fault}"
     return _with_training(subject, request)
@@ -82,12 +85,14 @@ def subject_of_data(request: Request) -> Subject:
 
         scored = score_anomalies(sources, model or open_sources(request.baseline))
         subject = Subject(detector_of(scored.model), scored.model)
-        _add(subject, _name(sources), _labelled(scored.table, request), _paths(sources), is_new=model is None)
-        return subject
+        unscored = 0 if model else _learning_period(scored.model)
+        _add_with_attack(subject, _name(sources), _labelled(scored.table, request), _paths(sources), unscored)
+        return _with_training(subject, request)
     subject = Subject(detector_of(model), model)
-    for group in _groups(request, sources):
+    # Host context counts a flow's neighbours, which may be in the next file.
+    for group in [sources] if CONTEXT_NAMES.intersection(model.card.features) else _groups(request, sources):
         table = read_sources(group, model.card.features, any_table=True, label=request.label_column)
-        _add(subject, _name(group), _labelled(table, request), _paths(group))
+        _add_with_attack(subject, _name(group), _labelled(table, request), _paths(group))
     return _with_training(subject, request)
 
 
@@ -114,7 +119,7 @@ def _subject_of_manifests(request: Request) -> Subject:
         for entry in entries:
             table = read_sources([Source(entry.path)], model.card.features)
             table.frame = table.frame.with_columns(labels_of(entry, table))
-            _add(subject, str(entry.path), table, [entry.path])
+            _add_with_attack(subject, str(entry.path), table, [entry.path])
             task.advance()
     if not entries:
         raise InputError(f"{request.data[0]}: lists no captures")
@@ -135,7 +140,7 @@ def _foreign_subject(request: Request, sources: list[Source]) -> Subject:
     card = foreign.card_of(Path(str(request.model)).name, features, tables)
     subject = Subject(foreign.pickled_detector(estimator, card, feature_matrix(card, tables[0])))
     for group, table in zip(groups, tables, strict=True):
-        _add(subject, _name(group), table, _paths(group))
+        _add_with_attack(subject, _name(group), table, _paths(group))
     return subject
 
 
@@ -153,7 +158,7 @@ def _subject_of_scores(request: Request, groups: list[list[Source]], tables: lis
     parts = np.split(outputs, np.cumsum([len(table.frame) for table in tables])[:-1])
     for group, table, own in zip(groups, tables, parts, strict=True):
         table.frame = table.frame.drop("label") if names[0] == "label" else table.frame
-        _add(subject, _name(group), table, None, lambda _, own=own: own)  # type: ignore[misc]
+        _add(subject, _name(group), table, own)
     return subject
 
 
@@ -183,50 +188,55 @@ def _matrix(subject: Subject, name: str, table: FlowTable) -> np.ndarray:
         raise InputError(f"{name}: {subject.detector.card.name} cannot score it: {error}") from error
 
 
-def _add(
-    subject: Subject,
-    name: str,
-    table: FlowTable,
-    paths: Sequence[Path] | None,
-    query: Callable[[np.ndarray], np.ndarray] | None = None,
-    is_new: bool = True,
-) -> None:
-    """Add a data set and, if it is a capture that can be read again at `paths`, its attack.
-
-    `is_new` says that a Kitsune was learned for this evidence, and so from its start if it had no baseline.
-    """
-    detector, frame, matrix = subject.detector, table.frame, _matrix(subject, name, table)
-    query = query or detector.query
-    assert query
+def _add(subject: Subject, name: str, table: FlowTable, outputs: np.ndarray | None = None) -> Rows:
+    """Add a data set, without the rows that have no output. Gives all its rows."""
+    frame, matrix, query = table.frame, _matrix(subject, name, table), subject.detector.query
+    outputs = query(matrix) if query else outputs
+    assert outputs is not None
     labels = frame["label"] if "label" in frame else pl.repeat(None, len(frame), dtype=pl.String, eager=True)
-    rows = Rows(name, matrix, query(matrix), (labels != NORMAL).cast(pl.Int8).fill_null(UNLABELLED).to_numpy())
-    is_known = np.isfinite(rows.outputs)
-    left_out = {"no score": int((~is_known).sum())} | (table.intake.skipped if table.kind != "capture" else {})
-    for line in (
-        *table.intake.problems,
-        *(f"{name}: {count:,} left out: {why}" for why, count in left_out.items() if count),
-    ):
-        progress.notice(line)
+    rows = Rows(name, matrix, outputs, (labels != NORMAL).cast(pl.Int8).fill_null(UNLABELLED).to_numpy())
+    is_known = np.isfinite(outputs)
     if not is_known.any():
         raise InputError(f"{name}: no row has a score")
+    for problem in table.intake.problems:
+        progress.notice(problem)
+    for why, count in {
+        "no score": (~is_known).sum(),
+        **(table.intake.skipped if table.kind != "capture" else {}),
+    }.items():
+        if count:
+            progress.notice(f"{name}: {count:,} left out: {why}")
     subject.sets.append(rows if is_known.all() else rows.take(np.flatnonzero(is_known)))
+    return rows
+
+
+def _add_with_attack(
+    subject: Subject, name: str, table: FlowTable, paths: Sequence[Path] | None, unscored: int = 0
+) -> None:
+    """Add a data set and, if it is a capture that can be read again at `paths`, its attack for the probes."""
+    detector, frame, rows = subject.detector, table.frame, _add(subject, name, table)
     if table.kind != "capture":
         return
-    if "label" not in frame:  # the attack is then what the detector flags
-        flagged = alerts(detector, rows.outputs)
-        family = subject.model.score(matrix).family if subject.model else flagged - 1
-        labels = pl.Series([NORMAL, *detector.card.classes]).gather(family + 1)
+    if "label" in frame:
+        labels = frame["label"]
+    else:  # the attack is then what the detector flags
+        family = subject.model.score(rows.matrix).family + 1 if subject.model else alerts(detector, rows.outputs) * 1
+        labels = pl.Series([NORMAL, *detector.card.classes]).gather(family)
     attack = frame.select("flow", family=labels).filter(pl.col("family") != NORMAL)
-    if paths is None or attack.is_empty() or detector.threshold is None:
-        subject.why_no_targets = (
-            "they read the capture again, and it came through a pipe" if paths is None
-            else "the detector has no threshold" if detector.threshold is None
-            else "they need an attack: none is flagged, and none is named with --labels"
-        )  # fmt: skip
-        return
-    training = detector.card.training
-    from_start = is_new and detector.card.name == KITSUNE and "packets" in training and not training.get("baseline")
-    subject.targets.append(Target(paths, attack, training["packets"] if from_start else 0))
+    if paths is None:
+        subject.why_no_targets = "they read the capture again, and it came through a pipe"
+    elif detector.threshold is None:
+        subject.why_no_targets = "the detector has no threshold"
+    elif attack.is_empty():
+        subject.why_no_targets = "they need an attack: none is flagged, and none is named with --labels"
+    else:
+        subject.targets.append(Target(paths, attack, unscored))
+
+
+def _learning_period(kitsune: Model) -> int:
+    """The packets that it took from the start of the evidence that it was learned for."""
+    training = kitsune.card.training
+    return 0 if training["baseline"] else training["packets"]
 
 
 def _paths(sources: Sequence[Source]) -> list[Path] | None:

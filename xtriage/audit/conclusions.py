@@ -91,22 +91,19 @@ def _probes(probes: list[Probe]) -> Iterator[str]:
         yield "It misses the attack as recorded, so there is nothing to evade."
         return
     falls, held = [], []
-    for kind in dict.fromkeys(probe.kind for probe in changed):
-        cases = [
-            (before - probe.by_family.get(family, 0), family, probe.change, before)
-            for probe in changed
-            for family, before in recorded.by_family.items()
-            if probe.kind == kind and not (kind == "rate" and RE_DENIAL.search(family))
-        ]
-        if not cases:
-            continue
-        fall, family, change, before = max(cases, key=lambda case: case[0])
-        if fall > max(EVADED * before, 0.05):
-            falls.append(f"from {percent(before)} to {percent(max(before - fall, 0))} ({family}, {change})")
-        elif any(probe.packets_changed for probe in changed if probe.kind == kind):
-            held.append(PROBE_WORDS[kind])
+    for kind in dict.fromkeys(probe.kind for probe in changed if probe.packets_changed):
+        evaded = {}
+        for family, before in recorded.by_family.items():
+            after, change = min((each.by_family.get(family, 0), each.change) for each in changed if each.kind == kind)
+            if before - after > max(EVADED * before, 0.05):
+                evaded[family] = before - after, f"from {percent(before)} to {percent(after)} for {family} ({change})"
+        told = [fall for family, fall in evaded.items() if kind != "rate" or not RE_DENIAL.search(family)]
+        falls += told
+        if not told:
+            held.append(PROBE_WORDS[kind] + " (but for a denial of service, which slowing ends)" * bool(evaded))
     if falls:
-        yield f"An attacker can evade it: the share of flows detected falls {_listed(falls)}."
+        texts = [text for _, text in sorted(falls, reverse=True)]
+        yield f"An attacker can evade it: the share of flows detected falls {_listed(texts)}."
     if held:
         yield f"Detection holds under {_listed(held)}, as tried below."
 

@@ -1,23 +1,38 @@
-"""Writing a file that the user named: whole or not at all, and never over evidence."""
+"""Writing a file that the user named: whole or not at all, and never over evidence or a stored case."""
 
 from __future__ import annotations
 
+import errno
 import os
+import re
+import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from xtriage.errors import InputError
+from xtriage.home import case_holding, case_of_evidence
 
 
 def check_output(path: Path, protected: Iterable[Path | str] = ()) -> None:
-    """Refuse a path that cannot be written or is one of the `protected` inputs, before any long work."""
+    """Refuse a path that cannot or must not be written, before any long work. `protected` is the command's input."""
+    if str(path) == "-":
+        raise InputError("-: this output cannot go to standard output; name a file to write")
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file to write")
     if not path.parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist")
-    if path.exists() and any(Path(other).exists() and path.samefile(other) for other in protected):
-        raise InputError(f"{path}: is evidence, which is never overwritten")
+    for other in map(Path, protected):
+        if other.is_dir() and path.resolve().is_relative_to(other.resolve()):
+            raise InputError(f"{path}: is inside a folder of evidence, where nothing is written")
+        if path.exists() and other.exists() and path.samefile(other):
+            raise InputError(f"{path}: is evidence, which is never overwritten")
+    if case := case_holding(path):
+        raise InputError(f"{path}: is inside the stored case {case}, which never changes")
+    if path.is_file() and (case := case_of_evidence(path)):
+        raise InputError(f"{path}: is evidence of case {case}, which is never overwritten")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InputError(f"{path}: cannot be written: it is read-only")
 
 
 @contextmanager
@@ -28,13 +43,32 @@ def atomic_output(path: Path, protected: Iterable[Path | str] = ()) -> Iterator[
         yield path
         return
     target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
+    draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
     try:
-        draft.touch()
+        draft.touch(exist_ok=False)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from error
     try:
-        yield draft
+        with naming_failures(path):
+            yield draft
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming_failures(destination: Path) -> Iterator[None]:
+    """A failed write, as on a full disk, does not say which file it was."""
+    try:
+        yield
+    except Exception as error:
+        if (number := _error_number(error)) in (None, errno.EPIPE):
+            raise
+        raise OSError(f"{destination}: not written: {os.strerror(number or 0)}") from error
+
+
+def _error_number(error: Exception) -> int | None:
+    if isinstance(error, OSError) and error.errno:
+        return error.errno
+    quoted = re.search(r"\(os error (\d+)\)", str(error))  # as polars gives it
+    return int(quoted[1]) if quoted else None

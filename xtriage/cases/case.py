@@ -8,19 +8,21 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import polars as pl
 
-from xtriage.cases.evidence import Evidence
 from xtriage.errors import InputError
-from xtriage.flows.table import FlowTable, Intake
-from xtriage.model.model import Model
-from xtriage.model.store import load_model
-from xtriage.triage.summary import Summary
+from xtriage.flows.table import CORE_SCHEMA, FlowTable, Intake
+from xtriage.home import MANIFEST, Evidence
+from xtriage.triage.summary import Finding, Summary
+
+if TYPE_CHECKING:
+    from xtriage.model.model import Model
 
 FORMAT = 1
-MANIFEST, SUMMARY, MODEL = "manifest.json", "summary.json", "model.xtm"
+SUMMARY, MODEL = "summary.json", "model.xtm"
 FLOWS, VERDICTS, HOSTS = "flows", "verdicts", "hosts"
 ROWS_IN_GROUP = 1 << 16
 """Reading one flow decompresses one group."""
@@ -38,6 +40,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     flows: int
     intake: Intake
     details: list[str]
+    baseline: list[str] = []
+    """The captures that Kitsune learned from."""
 
 
 class _Versioned(msgspec.Struct):
@@ -67,6 +71,8 @@ class Case:
 
     @cached_property
     def model(self) -> Model:
+        from xtriage.model.store import load_model  # loads numba, which listing and hosts do without
+
         return load_model(self.folder / MODEL)
 
     def read(self, part: str, rows: slice | None = None, columns: list[str] | None = None) -> pl.DataFrame:
@@ -78,9 +84,11 @@ class Case:
 
     def table(self, rows: slice | None = None, *, details: bool = False) -> FlowTable:
         """The flows, or a run of them, with the features that the case's model read."""
-        manifest = self.manifest
-        topics = {topic: self.read(topic) for topic in manifest.details} if details else {}
+        manifest, topics = self.manifest, self.details() if details else {}
         return FlowTable(self.read(FLOWS, rows), self.hosts, manifest.input, manifest.intake, topics)
+
+    def details(self) -> dict[str, pl.DataFrame]:
+        return {topic: self.read(topic) for topic in self.manifest.details}
 
     @cached_property
     def hosts(self) -> pl.Series:
@@ -91,8 +99,31 @@ class Case:
         numbers = self.read(FLOWS, columns=["flow"]).to_series()
         row = numbers.search_sorted(flow) if 0 < flow < 1 << 32 else len(numbers)
         if row == len(numbers) or numbers[row] != flow:
-            raise InputError(f"case {self.name} has no flow {flow}; its flows are {numbers[0]} to {numbers[-1]}")
+            known = f"its flows are {numbers[0]} to {numbers[-1]}"
+            if len(numbers) < numbers[-1]:
+                left_out = "; ".join(f"{count:,} {why}" for why, count in self.manifest.intake.skipped.items())
+                known += f", with gaps (not scored: {left_out})"
+            raise InputError(f"case {self.name} has no flow {flow}; {known}")
         return row
+
+    def finding(self, number: int) -> Finding:
+        findings = self.summary.findings
+        if not 0 < number <= len(findings):
+            choices = {0: "it has no findings", 1: "its only finding is 1"}
+            known = choices.get(len(findings), f"its findings are 1 to {len(findings)}")
+            raise InputError(f"case {self.name} has no finding {number}; {known}")
+        return findings[number - 1]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return self.read(FLOWS, slice(0, 0)).columns
+
+    def core(self) -> pl.DataFrame:
+        """Every flow's core columns and verdict. A column that the input lacks is null."""
+        held = self.columns
+        flows = self.read(FLOWS, columns=[name for name in CORE_SCHEMA if name in held])
+        lacking = [pl.lit(None, dtype).alias(name) for name, dtype in CORE_SCHEMA.items() if name not in held]
+        return pl.concat([flows, self.read(VERDICTS)], how="horizontal").with_columns(lacking)
 
     @contextmanager
     def _reading(self, part: str) -> Iterator[None]:
@@ -100,6 +131,10 @@ class Case:
             yield
         except (OSError, msgspec.DecodeError, pl.exceptions.PolarsError) as error:
             raise InputError(f"case {self.name} is damaged: its {part} cannot be read ({error})") from error
+
+
+def packets_in(flows: pl.DataFrame) -> int:
+    return int(flows["src_packets"].sum()) + int(flows["dst_packets"].sum())
 
 
 def write_part(folder: Path, part: str, frame: pl.DataFrame) -> None:

@@ -2,26 +2,16 @@
 
 from __future__ import annotations
 
-import hashlib
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
-import msgspec
-
 from xtriage.capture.source import STDIN, Source
 from xtriage.errors import InputError
+from xtriage.home import Evidence, sha256_of
 
-HASHED_AT_ONCE = 1 << 20
 PIPED = STDIN
-
-
-class Evidence(msgspec.Struct):
-    path: str
-    """Absolute; "-" for a pipe, which cannot be read again."""
-    sha256: str
-    bytes: int
 
 
 class Hashing:
@@ -41,7 +31,7 @@ class Hashing:
             elif state is None or _state(source.path) != state:
                 raise InputError(f"{source.name}: changed while it was being read; scan a copy")
             else:
-                records.append(Evidence(_as_text(source.path.resolve()), digest, state[0]))
+                records.append(Evidence(as_text(source.path.resolve()), digest, state[0]))
         return records
 
     def _run(self) -> None:
@@ -49,15 +39,6 @@ class Hashing:
             self._digests.set_result(["" if source.pipe else sha256_of(source.path) for source in self._sources])
         except OSError as error:
             self._digests.set_exception(error)
-
-
-def sha256_of(path: Path) -> str:
-    # Large reads, as each one waits for the interpreter's lock while the main thread is importing.
-    digest, buffer = hashlib.sha256(), memoryview(bytearray(HASHED_AT_ONCE))
-    with path.open("rb", buffering=0) as file:
-        while count := file.readinto(buffer):
-            digest.update(buffer[:count])
-    return digest.hexdigest()
 
 
 def fault_of(evidence: Evidence) -> str | None:
@@ -82,11 +63,18 @@ def unchanged_paths(records: Sequence[Evidence]) -> list[Path]:
     return [Path(evidence.path) for evidence in records]
 
 
+def located(records: Sequence[Evidence], candidates: Sequence[Path]) -> list[Path]:
+    """The evidence's files, unchanged: each among the candidates, where it may have moved to, or where it was."""
+    sizes = {evidence.bytes for evidence in records}
+    moved = {sha256_of(path): path for path in candidates if path.is_file() and path.stat().st_size in sizes}
+    return [moved.get(evidence.sha256) or unchanged_paths([evidence])[0] for evidence in records]
+
+
 def _state(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
 
 
-def _as_text(path: Path) -> str:
+def as_text(path: Path | str) -> str:
     """A file name may hold bytes that are not text, which JSON cannot."""
     return str(path).encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -8,16 +8,15 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import platformdirs
-
-from xtriage.cases.case import MANIFEST, Case
+from xtriage.cases.case import Case
 from xtriage.errors import InputError
-from xtriage.output import atomic_output
+from xtriage.home import MANIFEST, cases_folder
+from xtriage.output import atomic_output, naming_failures
 
 RE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 DRAFT_PREFIX = ".draft-"
@@ -25,32 +24,40 @@ ABANDONED_AFTER_SECONDS = 86400
 CURRENT = ".current"
 
 
-def cases_folder() -> Path:
-    return Path(os.environ.get("XTRIAGE_HOME") or platformdirs.user_data_dir("xtriage", appauthor=False)) / "cases"
-
-
 def case_names() -> list[str]:
     """Oldest first."""
-    manifests = [path for path in cases_folder().glob(f"*/{MANIFEST}") if RE_NAME.fullmatch(path.parent.name)]
-    return [path.parent.name for path in sorted(manifests, key=lambda path: path.stat().st_mtime_ns)]
+    stored = []
+    for manifest in cases_folder().glob(f"*/{MANIFEST}"):
+        with suppress(FileNotFoundError):  # removed meanwhile
+            stored.append((manifest.stat().st_mtime_ns, manifest.parent.name))
+    return [name for _, name in sorted(stored) if RE_NAME.fullmatch(name)]
 
 
 def open_case(name: str | None = None) -> Case:
     """The named case, else XTRIAGE_CASE, else the one last scanned or selected."""
-    name = name or os.environ.get("XTRIAGE_CASE") or current_name()
+    case = find_case(name)
+    _ = case.manifest  # refuses a newer format before anything else is read
+    return case
+
+
+def find_case(name: str | None = None) -> Case:
+    """As `open_case`, but it may be damaged, or of a newer format."""
+    name = name or meant_name()
     if name is None:
         raise InputError("there is no case yet; make one with: xtriage scan EVIDENCE")
     if not _exists(name):
         known = ", ".join(case_names()[:-9:-1]) or "none yet"
         raise InputError(f"there is no case named {name}; the newest are: {known}")
-    case = Case(cases_folder() / name)
-    _ = case.manifest  # refuses a newer format before anything else is read
-    return case
+    return Case(cases_folder() / name)
 
 
-def current_name() -> str | None:
+def meant_name() -> str | None:
+    """The case that a command uses when none is named."""
+    if name := os.environ.get("XTRIAGE_CASE", ""):
+        return name
     pointer = cases_folder() / CURRENT
-    name = pointer.read_text(errors="replace") if pointer.is_file() else ""
+    with suppress(FileNotFoundError):
+        name = pointer.read_text(errors="replace")
     return name if _exists(name) else next(reversed(case_names()), None)
 
 
@@ -62,8 +69,7 @@ def make_current(name: str) -> None:
 def new_name(wanted: str | None, evidence: Path) -> str:
     """Check the name that the user chose, or make one from the evidence and the time."""
     if wanted is None:
-        stem = re.sub(r"[^A-Za-z0-9_-]+", "-", evidence.name.partition(".")[0]).strip("-_")[:40] or "case"
-        return f"{stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+        return f"{_stem(evidence)}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     if not RE_NAME.fullmatch(wanted):
         raise InputError(f"--case {wanted}: use up to 100 letters, digits, dots, dashes and underscores")
     if (cases_folder() / wanted).exists():
@@ -71,26 +77,63 @@ def new_name(wanted: str | None, evidence: Path) -> str:
     return wanted
 
 
+def new_names(prefix: str | None, files: Sequence[Path]) -> list[str]:
+    """A name for each file. Files of one name are numbered, whatever their letter case, as a disk may ignore that."""
+    names: dict[str, str] = {}
+    for position, file in enumerate(files, 1):
+        name = new_name(None, file) if prefix is None else f"{prefix}-{_stem(file)}"
+        while name.lower() in names:
+            name += f"-{position}"
+        names[name.lower()] = new_name(name, file)
+    return list(names.values())
+
+
 @contextmanager
-def drafting(name: str) -> Iterator[Path]:
-    """Yield a private folder to fill, which becomes the case only if the block ends without an error."""
+def scratch() -> Iterator[Path]:
+    """A private folder inside the store, which no listing shows, and which is gone when the block ends."""
     folder = cases_folder()
-    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder.mkdir(mode=0o700, exist_ok=True)
-    _remove_abandoned(folder)
-    draft = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=folder))
     try:
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=folder))
+    except OSError as error:
+        raise OSError(f"{folder}: cannot store a case: {error.strerror}; XTRIAGE_HOME names another place") from error
+    try:
+        _remove_abandoned(folder)
         yield draft
-        for file in draft.iterdir():
-            file.chmod(0o600)
-        try:
-            draft.rename(folder / name)
-        except OSError:
-            new_name(name, draft)  # says so, if another scan took the name meanwhile
-            raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    make_current(name)
+
+
+@contextmanager
+def drafting(name: str) -> Iterator[Path]:
+    """Yield a folder to fill, which becomes the case only if the block ends without an error."""
+    with scratch() as draft:
+        with naming_failures(cases_folder() / name):
+            yield draft
+        publish(draft, name)
+
+
+def publish(draft: Path, name: str) -> None:
+    """Make a filled folder the newest case, in one step."""
+    for file in draft.iterdir():
+        file.chmod(0o600)
+    try:
+        draft.rename(cases_folder() / name)
+    except OSError:
+        new_name(name, draft)  # says so, if another scan took the name meanwhile
+        raise
+    (cases_folder() / CURRENT).unlink(missing_ok=True)  # without a selection, the newest is meant
+
+
+def remove_case(case: Case) -> None:
+    """It is first renamed, so that an interrupted removal leaves no half of a case."""
+    doomed = case.folder.rename(case.folder.with_name(DRAFT_PREFIX + secrets.token_hex(8)))
+    shutil.rmtree(doomed)
+
+
+def _stem(evidence: Path) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", evidence.name.partition(".")[0]).strip("-_")[:40] or "case"
 
 
 def _exists(name: str) -> bool:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import gc
+import io
 import os
+import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Annotated
@@ -54,32 +57,53 @@ def build_app() -> typer.Typer:
 def run(arguments: list[str]) -> int:
     """Run one command line, and return its exit status."""
     try:
-        build_app()(arguments, prog_name="xtriage")
+        try:
+            build_app()(arguments, prog_name="xtriage")
+        finally:
+            sys.stdout.flush()  # here, where a closed pipe or a full disk still sets the status
     except SystemExit as ending:
         # typer ends a closed pipe with 1, which here means a finding.
         return Status.CLOSED_PIPE if isinstance(ending.__context__, BrokenPipeError) else int(ending.code or 0)
+    except KeyboardInterrupt:
+        return Status.INTERRUPTED
     except InputError as error:
         return _fail(str(error), Status.BAD_INPUT)
     except Exception as error:
         if os.environ.get("XTRIAGE_DEBUG"):
             raise
-        if "Broken pipe" in str(error):  # as polars reports it
+        if _was_interrupted(error):
+            return Status.INTERRUPTED
+        if "Broken pipe" in str(error):  # polars has no class for it
             return Status.CLOSED_PIPE
         cause = str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}"
         return _fail(cause, Status.FAILURE)
     return Status.DONE
 
 
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Compiled code reports Ctrl-C as an error of its own, caused by it."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt) or _was_interrupted(error.__cause__ or error.__context__)
+    )
+
+
 def _fail(message: str, status: Status) -> int:
     from xtriage.render.status import say
 
-    say(f"xtriage: {message}")
+    with suppress(OSError):  # with no way to say it, the status still tells
+        say(f"xtriage: {message}")
     return status
 
 
 def main() -> None:
     # Imports make objects that live to the end; collecting among them costs a tenth of a small scan.
     gc.set_threshold(500_000)
+    # Leaving by an exception removes the drafts.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(Status.TERMINATED))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a legacy code page has no arrows or bars
     status = run(sys.argv[1:])
+    if status in (Status.CLOSED_PIPE, Status.FAILURE):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try to flush again, and complain
     gc.freeze()
     sys.exit(status)

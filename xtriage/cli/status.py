@@ -11,3 +11,4 @@ class Status(IntEnum):
     INCOMPLETE = 4
     INTERRUPTED = 130
     CLOSED_PIPE = 141
+    TERMINATED = 143

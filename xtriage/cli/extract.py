@@ -1,0 +1,34 @@
+"""`xtriage extract`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from xtriage.cli.options import CaseName, DocumentFormat
+
+
+def command(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .pcap or .pcapng file to write.")],
+    flow: Annotated[list[int] | None, typer.Option(help="A flow's number. May be repeated.")] = None,
+    finding: Annotated[list[int] | None, typer.Option(help="A finding's number. May be repeated.")] = None,
+    case: CaseName = None,
+    evidence: Annotated[
+        list[Path] | None, typer.Option(help="Where the evidence is now, if it has moved: a file or a folder.")
+    ] = None,
+    form: DocumentFormat = "table",
+) -> None:
+    """Write the packets of a flow or a finding as a capture of their own.
+
+    Example: xtriage extract --finding 1 -o beacon.pcap
+    """
+    from xtriage import api
+    from xtriage.render.data import print_json
+    from xtriage.render.handover import print_extraction
+    from xtriage.render.status import showing_progress
+
+    with showing_progress():
+        result = api.extract(output, flows=flow or (), findings=finding or (), case=case, evidence=evidence or ())
+    (print_json if form == "json" else print_extraction)(result)

@@ -1,0 +1,45 @@
+"""`xtriage report`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from xtriage.cli.options import CaseName, DocumentFormat
+from xtriage.cli.scan import AllowFile
+from xtriage.errors import InputError
+
+
+def command(
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The HTML file to write.")] = None,
+    case: CaseName = None,
+    allow: AllowFile = None,
+    form: DocumentFormat = "table",
+) -> None:
+    """Write a case as one web page that loads nothing from outside, to send on or to print.
+
+    Example: xtriage report -o incident.html
+    """
+    from xtriage import api
+    from xtriage.output import check_output
+    from xtriage.render.data import print_json
+    from xtriage.render.handover import print_written
+    from xtriage.render.marks import counted
+    from xtriage.render.report import write_report
+    from xtriage.render.status import showing_progress
+
+    if output:
+        check_output(output, [allow] if allow else [])
+    elif form != "json":
+        raise InputError("name the page to write with -o, such as -o incident.html")
+    with showing_progress():
+        result = api.report(case, allow=allow)
+    if output:
+        write_report(result, output)
+    if form == "json":
+        print_json(result)
+    else:
+        content = f"a report of {counted(len(result.scan.findings), 'finding')}"
+        print_written(str(output), content, result.case, result.evidence)

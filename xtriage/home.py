@@ -1,0 +1,59 @@
+"""Where cases are kept, and the little that every writer of a file must know of them."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+MANIFEST = "manifest.json"
+HASHED_AT_ONCE = 1 << 20
+
+
+class Evidence(msgspec.Struct):
+    path: str
+    """Absolute; "-" for a pipe, which cannot be read again."""
+    sha256: str
+    bytes: int
+
+
+class _Custody(msgspec.Struct):
+    """What a manifest of any format holds."""
+
+    evidence: list[Evidence]
+
+
+def cases_folder() -> Path:
+    return Path(os.environ.get("XTRIAGE_HOME") or platformdirs.user_data_dir("xtriage", appauthor=False)) / "cases"
+
+
+def case_holding(path: Path) -> str | None:
+    """The stored case whose folder this path is in."""
+    store = cases_folder().resolve()
+    folders = (folder for folder in path.resolve().parents if folder.parent == store)
+    return next((folder.name for folder in folders if (folder / MANIFEST).exists()), None)
+
+
+def case_of_evidence(path: Path) -> str | None:
+    """A stored case that was made from this file, even if it has moved since."""
+    size, digest = path.stat().st_size, cache(lambda: sha256_of(path))
+    for manifest in cases_folder().glob(f"[!.]*/{MANIFEST}"):
+        with suppress(OSError, msgspec.DecodeError):
+            for evidence in msgspec.json.decode(manifest.read_bytes(), type=_Custody).evidence:
+                if evidence.path == str(path.resolve()) or (evidence.bytes == size and evidence.sha256 == digest()):
+                    return manifest.parent.name
+    return None
+
+
+def sha256_of(path: Path) -> str:
+    # Large reads, as each one waits for the interpreter's lock while the main thread is importing.
+    digest, buffer = hashlib.sha256(), memoryview(bytearray(HASHED_AT_ONCE))
+    with path.open("rb", buffering=0) as file:
+        while count := file.readinto(buffer):
+            digest.update(buffer[:count])
+    return digest.hexdigest()

@@ -1,0 +1,51 @@
+"""Short lines about a case and the files made from it."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from xtriage.render.marks import counted
+from xtriage.render.text import console, safe
+
+if TYPE_CHECKING:
+    from xtriage.api.extracting import Extraction
+    from xtriage.home import Evidence
+    from xtriage.triage.summary import Coverage, Summary
+
+
+def evidence_name(evidence: list[Evidence]) -> str:
+    name = "standard input" if evidence[0].path == "-" else PurePath(evidence[0].path).name
+    return name + (f" and {len(evidence) - 1:,} more" if len(evidence) > 1 else "")
+
+
+def span_text(first: datetime, last: datetime) -> str:
+    until = f"{last:%H:%M}" if first.date() == last.date() else f"{last:%Y-%m-%d %H:%M}"
+    return f"{first:%Y-%m-%d %H:%M} to {until} UTC"
+
+
+def scored_share(coverage: Coverage) -> str:
+    """In per cent, and never rounded up to 100."""
+    return "100" if coverage.scored == 1 else f"{min(coverage.scored * 100, 99.9):.1f}"
+
+
+def coverage_warnings(result: Summary) -> list[str]:
+    warnings = list(result.coverage.problems)
+    if result.coverage.one_sided:
+        warnings.append("One-sided: the evidence holds only one direction of its conversations.")
+    if result.false_alarm_rate is not None:
+        warnings.append(
+            f"{result.model} is a data-set model: it flags {result.false_alarm_rate * 100:.1f} % of benign flows"
+            " in real captures."
+        )
+    return warnings
+
+
+def print_written(path: str, content: str, case: str, evidence: list[Evidence]) -> None:
+    console().print(safe(f"Wrote {path}: {content}, from case {case} of {evidence_name(evidence)}"), soft_wrap=True)
+
+
+def print_extraction(result: Extraction) -> None:
+    content = f"{counted(result.packets, 'packet')} of {counted(result.flows, 'flow')}"
+    print_written(result.path, content, result.case, result.evidence)

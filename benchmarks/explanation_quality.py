@@ -1,12 +1,16 @@
 """Faithfulness, monotonicity and stability of each method, as docs/explaining.md defines them. Needs XTRIAGE_DATA.
 
 python benchmarks/explanation_quality.py [--flows N] [MODEL...]
+
+With no model named, it measures five bundled ones and writes the tables into that page.
 """
 
 from __future__ import annotations
 
 import argparse
+import io
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +28,9 @@ from xtriage.model.model import Model
 from xtriage.model.store import load_model
 
 SAMPLE = Path(__file__).parent.parent / "samples" / "incident.pcap"
+PAGE = Path(__file__).parent.parent / "docs" / "explaining.md"
+START = "<!-- the rest is written by benchmarks/explanation_quality.py -->\n\n"
+MODELS = ("triage", "unsw-dt", "unsw-xgb", "unsw-mlp", "cic-rf")
 TABLES = {"unsw": "unsw-nb15", "cic": "cicids2017"}
 DONORS = 50
 NOISE = 0.05
@@ -94,12 +101,7 @@ class Trial:
         return [str(len(flips)), f"{fidelity:.2f}", f"{len(sizes) / len(flips) * 100:.0f} %", f"{np.mean(sizes):.1f}"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="*", default=["triage", "unsw-dt", "unsw-xgb", "unsw-mlp", "cic-rf"])
-    parser.add_argument("--flows", type=int, default=80)
-    arguments = parser.parse_args()
-    trials = {name: Trial(load_model(name), arguments.flows) for name in arguments.models}
+def print_tables(trials: dict[str, Trial]) -> None:
     print_table(
         ["Model", "Method", "Fall, top 1", "Top 3", "Top 5", "Monotonicity", "Same, run again", "Same, nudged"],
         ([name, title, *trial.figures(method)] for name, trial in trials.items() for title, method in trial.methods()),
@@ -109,6 +111,19 @@ def main() -> None:
         ["Model", "Flows", "Median LIME fidelity", "Flip found", "Mean features changed"],
         ([name, *trial.fits_and_flips()] for name, trial in trials.items()),
     )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="*", metavar="MODEL")
+    parser.add_argument("--flows", type=int, default=80)
+    arguments = parser.parse_args()
+    trials = {name: Trial(load_model(name), arguments.flows) for name in arguments.models or MODELS}
+    with redirect_stdout(io.StringIO()) as tables:
+        print_tables(trials)
+    print(tables.getvalue(), end="")
+    if not arguments.models:
+        PAGE.write_text(f"{PAGE.read_text().partition(START)[0]}{START}{tables.getvalue()}")
 
 
 if __name__ == "__main__":

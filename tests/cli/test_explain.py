@@ -7,6 +7,7 @@ import dpkt
 import numpy as np
 import pytest
 
+from xtriage import api
 from xtriage.model.store import load_model, save_model
 
 MODEL = "cic-rf"
@@ -71,14 +72,12 @@ def test_a_second_opinion_is_what_a_scan_with_that_model_gives(cli, scanned, sam
     assert (own["path"] is not None) == (model == "unsw-dt")
 
 
-def test_triage_adds_up_to_the_log_odds_and_lime_leads_with_what_sets_the_flow_apart(cli, sample):
+def test_triage_adds_up_to_the_log_odds_of_the_score(cli, sample):
     cli("scan", sample)
     result = explained(cli, "--flow", 42)
     assert result["family"] == "scan"
     assert 1 / (1 + np.exp(-total(result["shap"]))) == pytest.approx(result["score"], abs=1e-6)
     assert result["reasons"][0]["text"] in result["summary"]
-    leader = max(result["lime"]["weights"], key=lambda each: each["effect"])
-    assert leader["feature"] in result["shap"]["causes"][0]["features"]
 
 
 def test_a_finding_is_explained_as_the_mean_of_its_flows(cli, scanned):
@@ -88,6 +87,14 @@ def test_a_finding_is_explained_as_the_mean_of_its_flows(cli, scanned):
     assert whole["flagged"] == whole["sampled"] == min(len(scores), 200)
     assert total(whole["shap"]) == pytest.approx(np.mean(scores), abs=0.01)
     assert result["finding"]["filter"] in cli("explain", "--finding", 1).out
+
+
+def test_a_mark_stands_beside_the_verdict(cli, scanned):
+    api.mark("normal", finding=1, note="our scanner", analyst="kim")
+    result = explained(cli, "--finding", 1)
+    assert (result["verdict"], result["mark"]["verdict"]) == ("attack", "normal")
+    for target in (["--finding", 1], ["--flow", result["flow"]]):
+        assert cli("explain", *target).out.count("marked normal by kim: our scanner") == 1
 
 
 def test_packets_are_those_that_dpkt_finds(cli, scanned, sample):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.explain.examples import summarised
-from xtriage.explain.local import LimePart, Weight, agreement, shap_part
+from xtriage.explain.local import LimePart, Weight, agreement, lime_part, shap_part
 from xtriage.explain.shap import Shap
 from xtriage.model.store import load_model
 
@@ -25,6 +25,14 @@ def test_the_methods_agree_on_most_features_and_on_their_signs(effects, agree, o
     weights = [Weight(name, "", effect, effect, None, None) for name, effect in effects.items()]
     found = agreement(shap_of(summarised()[0], {"a": 3, "b": 2, "c": -1}), LimePart(1, "good", 0, 0, weights))
     assert (found.agree, found.opposed) == (agree, opposed)
+
+
+def test_an_effect_is_the_weight_times_the_share_of_flows_outside_the_interval():
+    model, matrix, _ = summarised(gaps=False)
+    for each in lime_part(model, matrix[0]).weights:
+        column = matrix[:, model.card.features.index(each.feature)]
+        low, high = -np.inf if each.low is None else each.low, np.inf if each.high is None else each.high
+        assert each.effect == pytest.approx(each.weight * np.mean((column <= low) | (column > high)), abs=1e-6)
 
 
 def test_related_features_are_one_cause():

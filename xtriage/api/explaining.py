@@ -12,6 +12,7 @@ from xtriage import progress
 from xtriage.cases.case import VERDICTS, Case
 from xtriage.cases.evidence import Evidence, unchanged_paths
 from xtriage.cases.features import matrix_at
+from xtriage.cases.marks import read_marks
 from xtriage.cases.store import open_case
 from xtriage.errors import InputError
 from xtriage.explain import local
@@ -23,7 +24,7 @@ from xtriage.model.kitsune.ensemble import KITSUNE
 from xtriage.model.model import Model
 from xtriage.model.store import load_model
 from xtriage.triage.reasons import reasons_of
-from xtriage.triage.summary import Finding, Reason
+from xtriage.triage.summary import Finding, Mark, Reason
 from xtriage.triage.wording import conversation
 
 SAMPLED_FLOWS = 200
@@ -74,6 +75,8 @@ class Explanation(msgspec.Struct, kw_only=True):
     reasons: list[Reason]
     finding: Finding | None
     """The one that the flow is in."""
+    mark: Mark | None = None
+    """The analyst's, on the flow or else on its finding."""
     whole_finding: WholeFinding | None = None
     shap: local.ShapPart
     lime: local.LimePart | None = None
@@ -108,6 +111,10 @@ def explain(
     matrix = matrix_at(stored, judge, rows)
 
     result = _of_flow(stored, judge, row, matrix[rows.searchsorted(row)])
+    marks = read_marks(stored)
+    if result.finding:
+        result.finding.mark = marks.of_findings.get(result.finding.id)
+    result.mark = marks.on(flow, result.finding.id if result.finding else None)
     if finding:
         result.whole_finding = _of_sample(judge, matrix[rows.searchsorted(sample)])
     result.summary = _finding_summary(result) if finding else _flow_summary(result)

@@ -15,6 +15,7 @@ from xtriage.explain.local import Agreement, LimePart, ShapPart
 from xtriage.explain.wording import condition, span_text
 from xtriage.flows.features.feature import show_quantity
 from xtriage.flows.packet_line import PacketLine
+from xtriage.render.marks import MARK_STYLE, mark_text
 from xtriage.render.text import console, plain_table, safe
 from xtriage.render.weights import DIRECTIONS, WIDTH, diverging_bar, evidence_name, heading, signed
 
@@ -68,6 +69,8 @@ def _print_flow(screen: Console, result: Explanation, title: str = "Flow") -> No
         screen.print(_opinion(first) + f", which scanned the case, {relation}")
     if result.finding and not result.whole_finding:
         screen.print(safe(f"In finding {result.finding.id}: {result.finding.summary}"))
+    if result.mark and not (result.whole_finding and result.mark.finding):
+        screen.print(safe(mark_text(result.mark)), style=MARK_STYLE)
 
 
 def _print_finding(screen: Console, result: Explanation, top: int) -> None:
@@ -80,6 +83,8 @@ def _print_finding(screen: Console, result: Explanation, top: int) -> None:
         facts.append(show_quantity((finding.last - finding.first).total_seconds(), "s"))
     facts.append(f"score {span_text(*(f'{score:.2f}' for score in whole.scores))} by {result.model}")
     screen.print(safe("   ".join(filter(None, facts))))
+    if finding.mark:
+        screen.print(safe(mark_text(finding.mark)), style=MARK_STYLE)
     if finding.filter:
         screen.print(safe(f"Wireshark: {finding.filter}"), soft_wrap=True)
     _print_summary(screen, result)
@@ -156,7 +161,8 @@ def _flip(result: Explanation) -> Text:
     if not (flip := result.counterfactual):
         return heading(title, f"no change of up to {MOST_CHANGES} features was found")
     changes = "; ".join(change.text for change in flip.changes)
-    return heading(title, f"change {changes}. It then scores {flip.score:.2f}.")
+    decimals = 4 if abs(flip.score - result.threshold) < 0.01 else 2
+    return heading(title, f"change {changes}. It then scores {flip.score:.{decimals}f}.")
 
 
 def _packets(packets: list[PacketLine]) -> Table:

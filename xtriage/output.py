@@ -13,6 +13,8 @@ from pathlib import Path
 from xtriage.errors import InputError
 from xtriage.home import case_holding, case_of_evidence
 
+FAILED_WRITES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+
 
 def check_output(path: Path, protected: Iterable[Path | str] = ()) -> None:
     """Refuse a path that cannot or must not be written, before any long work. `protected` is the command's input."""
@@ -62,7 +64,7 @@ def naming_failures(destination: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if (number := _error_number(error)) in (None, errno.EPIPE):
+        if (number := _error_number(error)) not in FAILED_WRITES:
             raise
         raise OSError(f"{destination}: not written: {os.strerror(number or 0)}") from error
 

@@ -12,9 +12,8 @@ import msgspec
 
 from xtriage import __version__, progress
 from xtriage.capture.source import Source, open_sources
-from xtriage.cases import store
 from xtriage.cases.case import MANIFEST, MODEL, SUMMARY, VERDICTS, Manifest, write_part, write_table
-from xtriage.cases.evidence import Evidence, Hashing
+from xtriage.cases.evidence import Evidence, Hashing, as_text
 from xtriage.errors import InputError
 from xtriage.flows.context import can_have_context
 from xtriage.flows.evidence import are_captures, read_sources
@@ -30,14 +29,14 @@ TABLE_MODELS = ("cic-xgb", "unsw-xgb")
 
 
 def analyse(
+    draft: Path,
     sources: Sequence[Source],
     hashing: Hashing,
     wanted: str | Path | None,
-    case: str | None,
     gating: bool,
     baseline: Sequence[Path | str],
-) -> tuple[str, Summary, list[Evidence]]:
-    name = store.new_name(case, sources[0].path)
+) -> tuple[Summary, list[Evidence]]:
+    """Fill the folder `draft` with a case."""
     if baseline and wanted != KITSUNE:
         raise InputError(f"--baseline is for Kitsune to learn from; add --model {KITSUNE}")
     path = None if wanted == KITSUNE else model_path(wanted or best_model(sources))
@@ -54,7 +53,7 @@ def analyse(
     else:
         scored = score_table(read_sources(sources, model.card.features), model)
     table = scored.table
-    with store.drafting(name) as draft, ThreadPoolExecutor(1) as writer:
+    with ThreadPoolExecutor(1) as writer:
         written = writer.submit(write_table, draft, table)
         summary, verdicts = summarise(scored)
         with progress.task("Storing the case"):
@@ -71,15 +70,16 @@ def analyse(
             version=__version__,
             created=datetime.now(UTC),
             evidence=records,
-            options={"model": str(wanted)} if wanted else {},
+            options={"model": as_text(wanted)} if wanted else {},
             model=scored.model.card.name,
             input=table.kind,
             flows=len(table.frame),
             intake=table.intake,
             details=list(table.details),
+            baseline=[as_text(Path(each).absolute()) for each in baseline],
         )
         (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
-    return name, summary, records
+    return summary, records
 
 
 def best_model(sources: Sequence[Source]) -> str:

@@ -153,7 +153,17 @@ def roles_of(finding: Finding) -> dict[Role, list[str]]:
 
 
 def _role(finding: Finding, address: str) -> Role:
-    return next((role for role, addresses in roles_of(finding).items() if address in addresses), "peer")
+    roles = roles_of(finding)
+    named = (role for role, addresses in roles.items() if address in addresses)
+    crowds = (role for role, addresses in roles.items() if is_cut_short(addresses))
+    return next(named, None) or next(crowds, "peer")
+
+
+def is_cut_short(addresses: list[str]) -> bool:
+    """A finding lists only so many of a crowd."""
+    from xtriage.triage.stories import MOST_LISTED  # loads numba, and most hosts are named
+
+    return len(addresses) == MOST_LISTED
 
 
 def _host_number(case: Case, given: str, names: pl.DataFrame) -> int:

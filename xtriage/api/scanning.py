@@ -10,7 +10,7 @@ import msgspec
 
 from xtriage.capture.source import open_sources
 from xtriage.cases.evidence import Evidence, Hashing
-from xtriage.triage.summary import Allowed, Mark, Summary
+from xtriage.triage.summary import Allowed, Mark, Narrowing, Summary
 
 if TYPE_CHECKING:
     from xtriage.cases.allowing import AllowList
@@ -23,10 +23,12 @@ class ScanResult(Summary, kw_only=True):
     marks: list[Mark] = msgspec.field(default_factory=list)
     allowed: Allowed | None = None
     """None if no allow-list was given."""
+    narrowed: Narrowing | None = None
+    """If set, totals, top flows and facts are of the selected flows, and findings are those that hold one."""
 
 
 def scan(
-    evidence: Sequence[Path | str],
+    evidence: Sequence[Path | str] | Path | str,
     *,
     model: str | Path | None = None,
     baseline: Sequence[Path | str] = (),
@@ -40,14 +42,17 @@ def scan(
     result, so that a data-set model must have been named. `baseline` is clean captures for "kitsune" to learn from.
     `allow` hides findings from the result, but not from the stored case.
     """
-    sources = open_sources(evidence)
+    sources = open_sources([evidence] if isinstance(evidence, Path | str) else evidence)
     hashing = Hashing(sources)  # first, so that it runs beside the imports
     from xtriage.api.analysing import analyse
     from xtriage.api.recalling import stored_scan
+    from xtriage.cases import store
     from xtriage.cases.allowing import AllowList
 
     allow_list = AllowList.read(allow) if allow else None  # before the long work, as it may be wrong
-    name, summary, records = analyse(sources, hashing, model, case, gating, baseline)
+    name = store.new_name(case, sources[0].path)
+    with store.drafting(name) as draft:
+        summary, records = analyse(draft, sources, hashing, model, gating, baseline)
     if allow_list:
         return stored_scan(name, allow=allow_list)
     return ScanResult(case=name, evidence=records, **msgspec.structs.asdict(summary))

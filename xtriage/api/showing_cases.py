@@ -15,23 +15,12 @@ from xtriage.api.scanning import ScanResult
 from xtriage.cases.allowing import AllowList
 from xtriage.cases.case import Case, packets_in
 from xtriage.cases.marks import read_marks
-from xtriage.cases.selection import Selection, matches, moment_in
+from xtriage.cases.selection import matches, moment_in
 from xtriage.cases.store import open_case
-from xtriage.triage.summary import TopFlow, Totals
+from xtriage.triage.summary import Narrowing, Selection, TopFlow, Totals
 from xtriage.triage.wording import conversation
 
 TOP_FLOWS = 10
-
-
-class Narrowing(Selection, kw_only=True):
-    of_flows: int
-    """In the whole case."""
-    of_findings: int
-
-
-class ShownCase(ScanResult, kw_only=True):
-    narrowed: Narrowing | None = None
-    """If set, totals, top flows and facts are of the selected flows, and findings are those that hold one."""
 
 
 def show_case(
@@ -45,7 +34,7 @@ def show_case(
     min_score: float | None = None,
     allow: AllowList | Path | str | None = None,
 ) -> ScanResult:
-    """What `scan` said, with marks. With any filter, the result is a ShownCase of the flows that meet them all."""
+    """What `scan` said, with marks. With any filter, the result is narrowed to the flows that meet them all."""
     stored, allow_list = open_case(case), AllowList.read(allow) if allow else None
     selection = Selection(
         hosts=list(hosts),
@@ -64,7 +53,7 @@ def show_case(
     flows = core.with_row_index("row").filter(matches(stored, selection))
     findings = set(flows["finding"].unique())
     packets = None if whole.totals.packets is None else packets_in(flows)
-    result = ShownCase(**msgspec.structs.asdict(whole))
+    result = msgspec.structs.replace(whole)
     result.narrowed = Narrowing(
         **msgspec.structs.asdict(selection), of_flows=len(core), of_findings=len(whole.findings)
     )

@@ -15,6 +15,7 @@ from xtriage.capture.source import open_sources
 from xtriage.cases import store
 from xtriage.cases.evidence import Hashing, as_text
 from xtriage.errors import InputError
+from xtriage.output import naming_failures
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60
 
@@ -95,9 +96,10 @@ def _fill(job: Job, folder: Path) -> tuple[Job, Failure | None]:
     from xtriage.api.analysing import analyse
 
     try:
-        folder.mkdir(mode=0o700)
         sources = open_sources([job.path])
-        analyse(folder, sources, Hashing(sources), job.model, job.gating, job.baseline)
+        with naming_failures(Path(job.case)):
+            folder.mkdir(mode=0o700)
+            analyse(folder, sources, Hashing(sources), job.model, job.gating, job.baseline)
     except Exception as error:
         return job, _failure(job, error)
     return job, None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ipaddress
 from datetime import UTC, date, datetime, time, timedelta
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -14,25 +13,10 @@ from xtriage.cases.case import Case
 from xtriage.errors import InputError
 from xtriage.flows.addresses import address_halves
 from xtriage.flows.table import NORMAL
-from xtriage.triage.summary import EPOCH
+from xtriage.triage.summary import EPOCH, Selection
 
 HAS_PORTS = ~pl.col("protocol").is_in([ICMP, ICMP6]).fill_null(False)
 END = pl.col("start") + (pl.col("duration").fill_null(0) * SECOND).cast(pl.Int64)
-
-
-class Selection(msgspec.Struct, kw_only=True):
-    """A flow must meet every kind of condition that is given, and any one value of a kind."""
-
-    hosts: list[str] = []
-    """Addresses or CIDR networks, at either end."""
-    ports: list[int] = []
-    """At either end."""
-    since: datetime | None = None
-    until: datetime | None = None
-    """A flow counts if any part of it lies between the two."""
-    families: list[str] = []
-    """The model's families, or "normal"."""
-    min_score: float | None = None
 
 
 def matches(case: Case, selection: Selection) -> pl.Expr:

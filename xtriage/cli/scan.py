@@ -1,15 +1,18 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from xtriage.cli.indicators import IndicatorFile, check_indicator_file, write_indicators
 from xtriage.cli.options import Evidence, ModelName, RowsFormat
 from xtriage.cli.status import Status
+from xtriage.errors import InputError
 
 if TYPE_CHECKING:
     from xtriage.api.scanning import ScanResult
+    from xtriage.api.scanning_each import EachResult
     from xtriage.cases.allowing import AllowList
     from xtriage.triage.summary import Severity
 
@@ -32,7 +35,11 @@ def command(
     baseline: Annotated[
         list[Path] | None, typer.Option(help="A clean capture for --model kitsune to learn from. May be repeated.")
     ] = None,
-    case: Annotated[str | None, typer.Option(help="A name for the stored case.")] = None,
+    case: Annotated[str | None, typer.Option(help="A name for the stored case; with --each, a prefix.")] = None,
+    indicators: IndicatorFile = None,
+    each: Annotated[bool, typer.Option("--each", help="Make a case of each file, and give one summary.")] = False,
+    jobs: Annotated[int | None, typer.Option(min=1, help="With --each, files at once. Default: one a core.")] = None,
+    scheduler: Annotated[str | None, typer.Option(help="With --each, the address of a Dask cluster to use.")] = None,
 ) -> None:
     """Say what happened in the evidence, and store it as a case.
 
@@ -41,10 +48,20 @@ def command(
     from xtriage import api
     from xtriage.render.status import showing_progress
 
+    if (jobs or scheduler) and not each:
+        raise InputError(f"{'--jobs' if jobs else '--scheduler'}: is for scanning files apart; add --each")
+    check_indicator_file(indicators, [*evidence, *(baseline or ()), allow])
+    options: dict[str, Any] = {"model": model, "baseline": baseline or (), "case": case, "gating": bool(fail_on)}
+    if each:
+        with showing_progress():
+            results = api.scan_each(evidence, allow=allow, jobs=jobs, scheduler=scheduler, **options)
+        write_indicators(indicators, *results.cases)
+        _present_each(results, form, fail_on)
+        return
     with showing_progress():
         allow_list = read_allowed(allow)
-        gating = fail_on is not None
-        result = api.scan(evidence, model=model, baseline=baseline or (), case=case, gating=gating, allow=allow_list)
+        result = api.scan(evidence, allow=allow_list, **options)
+    write_indicators(indicators, result)
     present(result, form, fail_on, allow_list)
 
 
@@ -61,7 +78,6 @@ def present(result: ScanResult, form: str, fail_on: Severity | None, allow_list:
     from xtriage import api
     from xtriage.render.data import print_json, write_rows
     from xtriage.render.status import say
-    from xtriage.triage.summary import SEVERITIES
 
     if form == "table":
         from xtriage.render.scan import print_scan
@@ -76,9 +92,26 @@ def present(result: ScanResult, form: str, fail_on: Severity | None, allow_list:
             from xtriage.render.marks import allowed_text
 
             say(allowed_text(result.allowed))
-        write_rows(api.flow_rows(result.case, reasons_as_text=form == "csv", allow=allow_list), form)
+        rows = api.flow_rows(result.case, reasons_as_text=form == "csv", allow=allow_list, selection=result.narrowed)
+        write_rows(rows, form)
     if fail_on:
-        if any(finding.severity in SEVERITIES[SEVERITIES.index(fail_on) :] for finding in result.findings):
-            raise typer.Exit(Status.FINDING)
-        if not result.coverage.complete:
-            raise typer.Exit(Status.INCOMPLETE)
+        raise typer.Exit(_gate([result], fail_on))
+
+
+def _present_each(results: EachResult, form: str, fail_on: Severity | None) -> None:
+    from xtriage.render.each import print_each
+
+    print_each(results, form)
+    if fail_on and results.cases:
+        raise typer.Exit(_gate(results.cases, fail_on) or (Status.INCOMPLETE if results.failures else Status.DONE))
+    if results.failures:
+        raise typer.Exit(Status.BAD_INPUT if all(each.bad_input for each in results.failures) else Status.FAILURE)
+
+
+def _gate(results: list[ScanResult], fail_on: Severity) -> Status:
+    from xtriage.triage.summary import SEVERITIES
+
+    grave = SEVERITIES[SEVERITIES.index(fail_on) :]
+    if any(finding.severity in grave for result in results for finding in result.findings):
+        return Status.FINDING
+    return Status.DONE if all(result.coverage.complete for result in results) else Status.INCOMPLETE

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from datetime import datetime
-from pathlib import PurePath
-
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from xtriage.api.scanning import ScanResult
 from xtriage.flows.features.catalogue import feature_named
+from xtriage.render.handover import coverage_warnings, evidence_name, scored_share, span_text
 from xtriage.render.marks import MARK_STYLE, allowed_text, mark_text, print_marks
 from xtriage.render.text import bar, console, plain_table, safe
-from xtriage.triage.summary import Finding, Reason, TopFlow
+from xtriage.triage.summary import Finding, Narrowing, Reason, TopFlow
 
 MOST_FINDINGS = 25
 MOST_INDICATORS = 3
@@ -28,6 +26,8 @@ def print_scan(result: ScanResult) -> None:
         screen.print(_findings(result))
         if (hidden := len(result.findings) - MOST_FINDINGS) > 0:
             screen.print(f"and {hidden:,} more findings; --format json lists them all")
+    elif result.narrowed:
+        screen.print("None of these flows is in a finding.")
     else:
         other = " else" if result.allowed and result.allowed.findings else ""
         screen.print(safe(f"Nothing{other} found in these families: {', '.join(result.families)}."))
@@ -47,21 +47,9 @@ def print_scan(result: ScanResult) -> None:
     _print_footer(screen, result)
 
 
-def span_text(first: datetime, last: datetime) -> str:
-    return (
-        f"{first:%Y-%m-%d %H:%M} to {last:%H:%M} UTC"
-        if first.date() == last.date()
-        else f"{first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC"
-    )
-
-
 def _print_header(screen: Console, result: ScanResult) -> None:
     coverage, totals = result.coverage, result.totals
-    name = PurePath(result.evidence[0].path).name.replace("-", "standard input", result.evidence[0].path == "-")
-    if len(result.evidence) > 1:
-        name += f" and {len(result.evidence) - 1:,} more"
-    # Never round up to 100 %.
-    share = "100" if coverage.scored == 1 else f"{min(coverage.scored * 100, 99.9):.1f}"
+    name, share = evidence_name(result.evidence), scored_share(coverage)
     if result.input == "capture":
         parts = [f"{totals.packets:,} packets ({share} % scored)", f"{totals.flows:,} flows"]
     else:
@@ -73,16 +61,24 @@ def _print_header(screen: Console, result: ScanResult) -> None:
         screen.print(
             safe("Not scored: " + "; ".join(f"{count:,} {why}" for why, count in totals.skipped.items())), style="dim"
         )
-    warnings = list(coverage.problems)
-    if coverage.one_sided:
-        warnings.append("One-sided: the evidence holds only one direction of its conversations.")
-    if result.false_alarm_rate is not None:
-        warnings.append(
-            f"{result.model} is a data-set model: it flags {result.false_alarm_rate * 100:.1f} % of benign flows"
-            " in real captures."
-        )
-    for warning in warnings:
+    for warning in coverage_warnings(result):
         screen.print(safe(warning), style="yellow")
+    if result.narrowed:
+        screen.print(safe(_narrowing(result, result.narrowed)), style="yellow")
+
+
+def _narrowing(result: ScanResult, narrowed: Narrowing) -> str:
+    conditions = {
+        "host": " or ".join(narrowed.hosts),
+        "port": " or ".join(map(str, narrowed.ports)),
+        "since": narrowed.since and f"{narrowed.since:%Y-%m-%d %H:%M:%S}",
+        "until": narrowed.until and f"{narrowed.until:%Y-%m-%d %H:%M:%S}",
+        "family": " or ".join(narrowed.families),
+        "score at least": narrowed.min_score is not None and f"{narrowed.min_score:g}",
+    }
+    flows = f"{result.totals.flows:,} of {narrowed.of_flows:,} flows"
+    findings = f"{len(result.findings):,} of {narrowed.of_findings:,} findings"
+    return f"Narrowed to {flows}, in {findings}: " + ", ".join(f"{k} {text}" for k, text in conditions.items() if text)
 
 
 def _findings(result: ScanResult) -> Table:

@@ -56,6 +56,27 @@ class Allowed(msgspec.Struct):
     """Those that hid something."""
 
 
+class Selection(msgspec.Struct, kw_only=True):
+    """A flow must meet every kind of condition that is given, and any one value of a kind."""
+
+    hosts: list[str] = []
+    """Addresses or CIDR networks, at either end."""
+    ports: list[int] = []
+    """At either end."""
+    since: datetime | None = None
+    until: datetime | None = None
+    """A flow counts if any part of it lies between the two."""
+    families: list[str] = []
+    """The model's families, or "normal"."""
+    min_score: float | None = None
+
+
+class Narrowing(Selection, kw_only=True):
+    of_flows: int
+    """In the whole case."""
+    of_findings: int
+
+
 class Finding(msgspec.Struct, kw_only=True):
     id: int
     family: str

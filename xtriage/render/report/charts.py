@@ -6,6 +6,7 @@ import math
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from xtriage.api.profiling import is_cut_short
 from xtriage.api.reporting import Activity
 from xtriage.explain.local import Contribution, ShapPart
 from xtriage.render.marks import counted
@@ -63,11 +64,15 @@ def sequence(findings: list[Finding]) -> tuple[dict[str, float], list[Arrow]]:
     return lanes, [Arrow(finding, *(lanes[party] for party in _parties(finding))) for finding in drawn]
 
 
+def crowd(addresses: list[str], noun: str) -> str:
+    return counted(len(addresses), noun) + " or more" * is_cut_short(addresses)
+
+
 def _parties(finding: Finding) -> tuple[str, str]:
     """Who connected, and to whom."""
 
     def named(addresses: list[str], noun: str) -> str:
-        return addresses[0] if len(addresses) == 1 else f"{counted(len(addresses), noun)} (#{finding.id})"
+        return addresses[0] if len(addresses) == 1 else f"{crowd(addresses, noun)} (#{finding.id})"
 
     if finding.family in ("c2", "tunnel"):
         far_end = named(finding.attackers, "host") if finding.attackers else named(finding.indicators, "domain")

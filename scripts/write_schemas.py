@@ -1,0 +1,63 @@
+"""Write the JSON Schema of each command's result into schemas/, from the result types.
+
+python scripts/write_schemas.py
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from xtriage.training.triage.report import LeftOutReport
+
+FOLDER = Path(__file__).parent.parent / "schemas"
+RESULTS = {
+    "audit/1": "auditing.Audit",
+    "cases/1": "keeping_cases.CaseList",
+    "each/1": "scanning_each.EachResult",
+    "evaluate/1": "evaluating.Evaluation",
+    "explain/1": "explaining.Explanation",
+    "extract/1": "extracting.Extraction",
+    "flows/1": "converting.FlowsResult",
+    "global/1": "surveying.GlobalView",
+    "host/1": "profiling.HostProfile",
+    "mark/1": "marking.Marking",
+    "models/1": "listing_models.Models",
+    "report/1": "reporting.Report",
+    "review/1": "reviewing.Review",
+    "scan/1": "scanning.ScanResult",
+    "train/1": "fitting.Training",
+    "verify/1": "keeping_cases.Verification",
+}
+ROWS = {"type": "array", "items": {"type": "object"}}
+"""A data frame, whose columns depend on the input."""
+
+
+def file_of(schema: str) -> Path:
+    """Such as schemas/scan-1.json for "xtriage.scan/1"."""
+    return FOLDER / f"{schema.removeprefix('xtriage.').replace('/', '-')}.json"
+
+
+def schema_of(name: str) -> dict[str, Any]:
+    source, kind = RESULTS[name].split(".")
+    names = vars(import_module(f"xtriage.api.{source}"))
+    names.setdefault("LeftOutReport", LeftOutReport)  # slow to import, so evaluate names it for type checkers only
+    definitions = msgspec.json.schema(names[kind], schema_hook=lambda _: ROWS)["$defs"]
+    root = definitions.pop(kind)
+    root["properties"]["schema"] = {"const": f"xtriage.{name}"}
+    root["required"] = list(dict.fromkeys(["schema", *root["required"]]))
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | root | {"title": f"xtriage.{name}", "$defs": definitions}
+
+
+def schema_files() -> dict[Path, bytes]:
+    return {file_of(name): msgspec.json.format(msgspec.json.encode(schema_of(name))) + b"\n" for name in RESULTS}
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for path, content in schema_files().items():
+        path.write_bytes(content)

@@ -1,0 +1,1 @@
+from tests.cases.fixtures import capture, rules, scanned  # noqa: F401

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from xtriage.capture.packet import UDP
+from xtriage.capture.packet import SECOND, UDP
 from xtriage.flows.context.dns import NO_SUCH_NAME
+from xtriage.flows.features.feature import show_quantity
 from xtriage.flows.ports import DNS_PORT, LOGIN_SERVICES
 from xtriage.triage import outcomes
 from xtriage.triage.attacks import MANY_HOSTS, Attack, commonest
@@ -119,6 +120,8 @@ def _channel(traffic: Traffic, attack: Attack) -> Story:
     addresses = traffic.addresses(_unshared(traffic, servers, name))
     indicators = list(dict.fromkeys([name, *addresses] if name else addresses))
     summary = f"{title}  {hosts_text(traffic, clients)} → {peer}"
+    if attack.family == "c2" and len(rows) > 3 and (gap := np.median(np.diff(np.sort(traffic.start[rows])))) >= SECOND:
+        summary += f", about every {show_quantity(round(gap / SECOND), 's')}"
     return Story(summary, technique, outcomes.of_channel(traffic, rows), servers, clients, indicators=indicators)
 
 

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from xtriage.triage.traffic import Traffic
 
 MOST_IN_FILTER = 8
-RE_UNSAFE_IN_FILTER = re.compile(r"\\x[0-9a-f]{2}|[^\w.-]", re.ASCII)
+RE_UNSAFE_IN_FILTER = re.compile(r"[^\w.-]", re.ASCII)
+RE_SPELLED_BYTE = re.compile(r"\\x[0-9a-f]{2}")
 
 
 def endpoint(host: str, port: int | None) -> str:
@@ -58,7 +59,7 @@ def wireshark_filter(traffic: Traffic, rows: np.ndarray, sides: list[np.ndarray]
     if (protocols == protocols[0]).all() and (name := PROTOCOL_NAMES.get(protocols[0])):
         has_port = ports[0] and (ports == ports[0]).all()
         terms.append(f"{name}.port == {ports[0]}" if has_port else name.replace("icmp6", "icmpv6"))
-    terms += [f'lower(dns.qry.name) contains "{RE_UNSAFE_IN_FILTER.sub(_escaped, domain)}"' for domain in domains]
+    terms += map(_domain_term, domains)
     return " && ".join(terms) or None
 
 
@@ -70,6 +71,8 @@ def _address_term(text: str) -> str:
     return f"{'ip' if address.version == 4 else 'ipv6'}.addr == {address}"
 
 
-def _escaped(match: re.Match[str]) -> str:
-    text = match.group()
-    return text if len(text) > 1 else "".join(f"\\x{byte:02x}" for byte in text.encode())
+def _domain_term(domain: str) -> str:
+    # Wireshark spells unprintable bytes its own way, so the longest run without one stands for the domain.
+    text = max(RE_SPELLED_BYTE.split(domain), key=len)
+    escaped = RE_UNSAFE_IN_FILTER.sub(lambda match: "".join(f"\\x{byte:02x}" for byte in match.group().encode()), text)
+    return f'lower(dns.qry.name) contains "{escaped}"'

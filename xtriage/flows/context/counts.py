@@ -76,13 +76,14 @@ def of_sweep(view: View) -> Columns:
     nearby = Groups(pair_ids(sweeps.ids, subnets[view.server]), view.time)
     server = view.server.astype(np.int32)
     tried = ~view.unasked  # the target of a reflection flood has tried nobody
-    failed = sweeps.distinct(HOUR, server, view.failed & tried)
+    is_guessed = ~view.is_resolved[server]  # a scanner does not get its addresses from DNS
+    failed = sweeps.distinct(HOUR, server, view.failed & tried & is_guessed)
     return {
         "port_targets_minute": sweeps.distinct(MINUTE, server, tried),
         "port_failed_targets_hour": failed,
         "port_failed_target_share": ratio(failed, sweeps.distinct(HOUR, server, tried)),
-        "subnet_targets_hour": nearby.distinct(HOUR, server),
-        "subnet_failed_targets_hour": nearby.distinct(HOUR, server, view.failed),
+        "subnet_targets_hour": nearby.distinct(HOUR, server, is_guessed),
+        "subnet_failed_targets_hour": nearby.distinct(HOUR, server, view.failed & is_guessed),
     }
 
 

@@ -83,9 +83,7 @@ def of_destination(view: View) -> dict[str, np.ndarray]:
     details = view.table.details
     if "host_names" not in details:
         return {}
-    answers = details["host_names"].filter(~pl.col("from_dhcp"))
-    is_resolved, uses_dns = np.zeros((2, len(view.high)), bool)
-    is_resolved[answers["host"].to_numpy()] = True
+    uses_dns = np.zeros(len(view.high), bool)
     uses_dns[view.client[details["lookups"].filter(pl.col("result") == 0)["flow"].to_numpy() - 1]] = True
-    resolved = is_resolved[view.server]
+    resolved = view.is_resolved[view.server]
     return {"resolved": ratio(resolved, resolved | uses_dns[view.client])}

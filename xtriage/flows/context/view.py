@@ -40,10 +40,17 @@ class View:
         self.high, self.low = address_halves(table.hosts)
         self.to_group = is_group_address(self.high, self.low)[self.server]
 
+        self.is_resolved = np.zeros(len(table.hosts), bool)
+        """For each host, whether a DNS answer in the capture gave its address."""
+        if "host_names" in table.details:
+            self.is_resolved[table.details["host_names"].filter(~pl.col("from_dhcp"))["host"].to_numpy()] = True
+
         self.sent, self.received = payload_of(self.frame, "src"), payload_of(self.frame, "dst")
         self.unasked = self["src_packets"] == 0
         one_sided = self.unasked | (self["dst_packets"] == 0)
         self.failed = np.where(self.is_tcp, self.sent + self.received == 0, one_sided & ~self.to_group)
+        if self.knows_flags:  # a probe may be padded, but data counts only once the sender has acknowledged something
+            self.failed |= self.is_tcp & (self.received == 0) & (self["src_flags"] & ACK == 0)
 
         self.pair_ids = pair_ids(self.client, self.server)
         self.services = Groups(pair_ids(self.pair_ids, self.service_port), self.time)

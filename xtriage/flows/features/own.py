@@ -78,6 +78,7 @@ FEATURES = [
         "repetition",
         ("service_flows_minute", "count", "repeats/min", "{} connections to this service in a minute"),
         ("service_flows_hour", "count", "repeats/h", "{} connections to this service in an hour"),
+        ("service_visits", "count", "visits", "it came back {} times in a row"),
         ("service_failed_share", "share", "repeats failed", "{} of its connections to this service got nowhere"),
         ("service_sent_mean", "bytes", "mean sent", "its connections to this service send {} each"),
         ("service_received_mean", "bytes", "mean received", "its connections to this service receive {} each"),
@@ -85,7 +86,6 @@ FEATURES = [
     ),
     *_group(
         "rhythm",
-        ("service_visits", "count", "visits", "{} separate visits in a row"),
         ("service_gap", "s", "interval", "it connects every {}"),
         ("service_steadiness", "share", "regular timing", "its connections are {} regular in time"),
         ("service_like_sizes", "share", "like sizes", "{} of its connections are of like size"),
@@ -134,7 +134,7 @@ FEATURES = [
     ),
     *_group(
         "made-up domains",
-        ("domain_missing", "share", "no such name", "{} of the answers for this domain are 'no such name'"),
+        ("domain_missing", "share", "no such name", "{} of the look-ups in this domain find no such name"),
         ("domain_odd", "flag", "random domain", "the domain looks random|the domain does not look random"),
         ("client_missing_domains", "count", "missing domains", "{} domains asked for in an hour do not exist"),
         ("client_odd_domains", "count", "random domains", "{} random-looking domains asked for in an hour"),

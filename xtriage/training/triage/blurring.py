@@ -39,11 +39,14 @@ def blurred(matrix: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def without(sign: Sign, rows: np.ndarray, names: list[str], rng: np.random.Generator) -> np.ndarray:
-    """A copy of rows, whose columns are `names`, with each of the sign's features too low to show it."""
+    """A copy of rows, whose columns are `names`, with each of the sign's features set so as not to show it."""
     result = rows.copy()
     for name, least in sign.items():
-        low = _rounded(rng.random(len(rows)) * least * FALLS_SHORT, SHARE_STEPS if least < 1 else STEPS)
-        result[:, names.index(name)] = np.minimum(rows[:, names.index(name)], low)
+        column, draws = result[:, names.index(name)], rng.random(len(rows))
+        if least > 0:
+            np.minimum(column, _rounded(draws * least * FALLS_SHORT, SHARE_STEPS if least < 1 else STEPS), out=column)
+        else:
+            column[:] = _rounded(-least * 2 * 20**draws)
     return result
 
 

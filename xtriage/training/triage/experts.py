@@ -10,7 +10,10 @@ from typing import NamedTuple
 YES, NO, SEEN, UNSEEN = "yes", "no", "seen", "unseen"
 
 Sign = dict[str, float]
-"""Features that tell of one thing, each with the least value that shows it. Any one of them will do."""
+"""Features that tell of one thing, each with the least value that shows it. Any one of them will do.
+
+A negative number is instead minus the most that shows it, and that feature can only lower the score.
+"""
 
 
 class Expert(NamedTuple):
@@ -20,7 +23,7 @@ class Expert(NamedTuple):
     scope: dict[str, str]
     """The traffic that it is fitted on and speaks of: flags that are YES or NO, and features SEEN or UNSEEN."""
     signs: list[Sign]
-    """What makes up the attack. These features can only raise the score.
+    """What makes up the attack. More of a sign never lowers the score.
 
     The expert learns from the attack flows that show every sign. The same flows with one sign taken away are benign
     examples, so that nothing else is evidence alone. The numbers play no part in scoring.
@@ -32,33 +35,40 @@ class Expert(NamedTuple):
     def directions(self) -> dict[str, int]:
         """Every feature, with 1 if it can only raise the score, -1 if only lower it, and else 0."""
         marked = {name.lstrip("+-"): (name[0] == "+") - (name[0] == "-") for name in self.others.split()}
-        return {name: 1 for sign in self.signs for name in sign} | marked
+        return {name: 1 if least > 0 else -1 for sign in self.signs for name, least in sign.items()} | marked
 
 
 TO_ONE_HOST = {"dns_port": NO, "to_group": NO, "is_icmp": NO}
+NOT_SSH = TO_ONE_HOST | {"is_ssh": NO}
 PORTS_PROBED: Sign = {"pair_failed_ports_minute": 10, "pair_failed_ports_hour": 12, "pair_failed_service_ports": 8}
+SUBNET: Sign = {"subnet_targets_hour": 12, "subnet_failed_targets_hour": 10}
+SWEEP = "+port_failed_target_share +failed -packets_sent -data_received -service_flows_hour -listener_clients"
+NOT_PEER_TO_PEER: Sign = {"source_odd_peers": -15}
 GUESSES: Sign = {"service_flows_minute": 6, "service_flows_hour": 8, "subnet_targets_hour": 8}
 REQUESTS: Sign = {"web_requests_minute": 15, "web_requests_hour": 30}
 LIKE_GUESSES = "+service_like_sizes -service_failed_share -service_sent_mean -service_received_mean -listener_clients"
-BEACON = """is_tcp -is_ssh -failed service_gap -listener_clients -resolved -pair_ports_minute -port_targets_minute
-    -source_odd_peers -web_asset_share -web_paths -service_flows_minute"""
+BEACON = """is_tcp -failed service_gap -listener_clients -resolved -pair_ports_minute -port_targets_minute
+    -web_asset_share -web_paths -service_flows_minute"""
 RHYTHM: Sign = {"service_steadiness": 0.6, "service_like_sizes": 0.6}
-HEARTBEAT = """-is_ssh burst_gap +burst_steadiness +burst_like_sizes +seconds -packet_rate -listener_clients -resolved
-    -pair_ports_minute -source_odd_peers -web_asset_share -web_paths"""
+HEARTBEAT = """burst_gap +burst_steadiness +burst_like_sizes +seconds -packet_rate -listener_clients -resolved
+    -pair_ports_minute -web_asset_share -web_paths"""
 
 # fmt: off
 EXPERTS = (
     Expert("TCP port scan", "scan", {"failed": YES, "is_tcp": YES}, [PORTS_PROBED], "+pair_failed_share"),
     Expert("UDP port scan", "scan flood", {"failed": YES, "is_tcp": NO}, [PORTS_PROBED],
            "+pair_failed_share -service_flows_hour -dns_port"),
-    Expert("sweep of a subnet", "scan", {}, [{"subnet_targets_hour": 12, "subnet_failed_targets_hour": 10}],
-           "+port_failed_target_share +failed +is_ping -data_received -service_flows_hour -listener_clients -resolved"),
-    Expert("sweep of scattered hosts", "scan", {"failed": YES, "web_port": NO, "dns_port": NO},
-           [{"port_failed_targets_hour": 30}], "+port_failed_target_share +login_port -odd_port is_tcp"),
+    Expert("sweep of a subnet", "scan", {"web_port": NO, "to_group": NO}, [SUBNET], SWEEP + " +is_ping"),
+    Expert("sweep for web servers", "scan", {"web_port": YES}, [SUBNET], SWEEP),
+    Expert("sweep of scattered hosts", "scan", {"failed": YES, "web_port": NO, "dns_port": NO, "odd_port": NO},
+           [{"port_failed_targets_hour": 30}],
+           "+port_failed_target_share +login_port is_tcp"),
 
+    Expert("flood from many sources", "flood", {"to_group": NO},
+           [{"target_sources_second": 80}, {"packets_sent": -2}, {"data_received": -1}], "+failed"),
     Expert("flood of empty flows", "flood", {"to_group": NO, "failed": YES},
            [{"target_sources_second": 30, "target_failed_sources_minute": 100, "listener_flows_minute": 300,
-             "listener_half_open_minute": 60}, {"listener_failed_share": 0.5}], "is_tcp -dns_port"),
+             "listener_half_open_minute": 60}, {"listener_failed_share": 0.5}], "is_tcp -dns_port +target_flows_second"),
     Expert("flood of requests", "flood web-attack brute-force slow-dos",
            TO_ONE_HOST | {"failed": NO, "login_port": NO}, [{"service_flows_minute": 300, "web_requests_minute": 300}],
            "-web_paths +web_port -web_asset_share +service_like_sizes +listener_flows_minute"),
@@ -68,40 +78,33 @@ EXPERTS = (
     Expert("ping flood", "flood", {"is_ping": YES}, [{"packet_rate": 10}, {"packets_sent": 100, "packets_received": 100}]),
     Expert("flood in one flow", "flood", {"to_group": NO, "is_icmp": NO, "failed": YES}, [{"packet_rate": 100}],
            "+packets_sent is_tcp -size_variety odd_port"),
-    Expert("connections held open", "slow-dos brute-force", {"is_tcp": YES}, [{"service_held_minute": 16}],
+    Expert("connections held open", "slow-dos brute-force", {"is_tcp": YES, "unasked": NO}, [{"service_held_minute": 16}],
            "+seconds -service_sent_mean -service_received_mean +service_like_sizes"),
 
     Expert("SSH guessing", "brute-force", {"is_ssh": YES}, [GUESSES], LIKE_GUESSES),
-    Expert("login guessing", "brute-force", {"login_port": YES, "is_tcp": YES, "failed": NO}, [GUESSES],
-           LIKE_GUESSES + " +seconds"),
-    Expert("guessing over UDP", "brute-force", TO_ONE_HOST | {"is_tcp": NO}, [GUESSES | {"exchanges": 20}],
-           LIKE_GUESSES + " +login_port -odd_port +packet_rate"),
+    Expert("login guessing", "brute-force", {"login_port": YES, "is_tcp": YES, "failed": NO}, [GUESSES], LIKE_GUESSES),
     Expert("guessing on another port", "brute-force",
            {"odd_port": YES, "is_tcp": YES, "failed": NO, "web_requests_hour": UNSEEN},
            [{"service_flows_minute": 20, "service_flows_hour": 30}], LIKE_GUESSES + " +seconds +exchanges"),
     Expert("guessing at a web form", "brute-force web-attack", {"web_submit_share": SEEN},
            [REQUESTS, {"web_submit_share": 0.4}], "+web_error_share -web_paths -web_asset_share +service_like_sizes"),
     Expert("guessing that the server refuses", "brute-force web-attack", {"web_error_share": SEEN},
-           [{"web_errors": 12}, {"web_error_share": 0.8}], "-web_asset_share"),
+           [{"web_errors": 20}, {"web_error_share": 0.8}], "-web_asset_share"),
 
     Expert("web injection", "web-attack", {"web_injections": SEEN}, [{"web_injections": 2}], "+web_injection_share"),
     Expert("web probing", "web-attack", {"web_paths": SEEN}, [{"web_paths": 20, "web_targets": 20}],
            "+web_requests_minute -web_asset_share +web_errors +web_error_share"),
-    Expert("web attack with unseen requests", "web-attack brute-force",
-           {"web_port": YES, "failed": NO, "is_tcp": YES, "web_requests_hour": UNSEEN},
-           [{"service_flows_minute": 60, "service_flows_hour": 100, "exchanges": 60}],
-           "-service_received_mean +service_like_sizes -listener_clients -port_targets_minute +packet_rate"),
 
-    Expert("beacon on an unusual port", "c2", TO_ONE_HOST | {"odd_port": YES, "service_steadiness": SEEN},
-           [{"service_visits": 6}, RHYTHM], BEACON),
-    Expert("beacon on a usual port", "c2", TO_ONE_HOST | {"odd_port": NO, "service_steadiness": SEEN},
-           [{"service_visits": 8, "service_flows_hour": 8}, RHYTHM], BEACON + " +web_port -service_received_mean"),
-    Expert("heartbeat on an unusual port", "c2", {"is_tcp": YES, "odd_port": YES, "burst_steadiness": SEEN},
-           [{"bursts": 6}], HEARTBEAT),
-    Expert("heartbeat on a usual port", "c2", {"is_tcp": YES, "odd_port": NO, "burst_steadiness": SEEN},
+    Expert("beacon on an unusual port", "c2", NOT_SSH | {"odd_port": YES, "service_steadiness": SEEN},
+           [{"service_visits": 6}, RHYTHM, NOT_PEER_TO_PEER], BEACON),
+    Expert("beacon on a usual port", "c2", NOT_SSH | {"odd_port": NO, "service_steadiness": SEEN},
+           [{"service_visits": 8}, RHYTHM], BEACON + " +web_port -service_received_mean"),
+    Expert("heartbeat on an unusual port", "c2", NOT_SSH | {"is_tcp": YES, "odd_port": YES, "burst_steadiness": SEEN},
+           [{"bursts": 6}, NOT_PEER_TO_PEER], HEARTBEAT),
+    Expert("heartbeat on a usual port", "c2", NOT_SSH | {"is_tcp": YES, "odd_port": NO, "burst_steadiness": SEEN},
            [{"bursts": 12, "exchanges": 12, "web_requests_hour": 12}], HEARTBEAT + " web_port is_tls"),
     Expert("made-up domains", "c2", {"domain_names_hour": SEEN},
-           [{"client_missing_domains": 8, "client_odd_domains": 12}],
+           [{"client_missing_domains": 15, "client_odd_domains": 40}],
            "+domain_missing +domain_odd -domain_clients -domain_names_hour"),
 
     Expert("data in DNS names", "tunnel c2", {"domain_names_hour": SEEN},

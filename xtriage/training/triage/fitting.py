@@ -95,7 +95,10 @@ class Trainer:
         return self._boost(settings, EXPERT_TREES, matrix, np.arange(len(matrix)) < len(attacks), every_weight)
 
     def _shows(self, sign: Sign, share: float = 1) -> np.ndarray:
-        reached = [self.examples.matrix[:, FEATURES.index(name)] >= least * share for name, least in sign.items()]
+        reached = [
+            self.examples.matrix[:, FEATURES.index(name)] * np.sign(least) >= least * share
+            for name, least in sign.items()
+        ]
         return np.any(reached, axis=0)
 
     def _boost(

@@ -14,7 +14,7 @@ from xtriage.training.triage.experts import NO, SEEN, UNSEEN, YES, Expert
 from xtriage.triage.attacks import FAMILIES
 
 NODE_ARRAYS = ("threshold", "missing_left", "value", "cover", "gain")
-OUT_OF_SCOPE = -100.0
+OUT_OF_SCOPE = -30.0
 SPLITS = {YES: (0.5, True, False), NO: (0.5, True, True), SEEN: (-1, True, False), UNSEEN: (-1, True, True)}
 """For each condition: the threshold, whether a missing value goes left, and whether left is in scope."""
 

@@ -107,6 +107,8 @@ def varied(recording: Recording, rng: np.random.Generator) -> Recording:
         recording = recording.stretched(np.exp(rng.uniform(0, 2)), recording.is_attack)
     if rng.random() < 0.3:
         recording = _thinned(recording, family, rng)
+    if family and rng.random() < 0.15:
+        recording = _padded(recording, rng)
     if family in MOVABLE and rng.random() < 0.2:
         recording = _moved(recording, family, rng)
     return recording
@@ -128,6 +130,12 @@ def _cut_off_from_the_web(recording: Recording) -> Recording:
     is_web = (packets["protocol"] == TCP) & np.isin(recording.server_ports, (80, 443))
     kept = ~is_web | (packets["flags"] == SYN)
     return recording.take(kept) if kept.any() else recording
+
+
+def _padded(recording: Recording, rng: np.random.Generator) -> Recording:
+    where = recording.is_attack & recording.outbound
+    extra, packets = rng.integers(1, 101, where.sum()), recording.packets[where]
+    return recording.changed(where, payload=packets["payload"] + extra, ip_length=packets["ip_length"] + extra)
 
 
 def _thinned(recording: Recording, family: str | None, rng: np.random.Generator) -> Recording:

@@ -74,6 +74,8 @@ def adapt(output: Path | str, *, cases: Sequence[str] = (), model: str | Path | 
         marked, wrong_before, wrong_after, to_attack, to_normal = (int(each.sum()) for each in counted)
         lessons.append(Lesson(case.name, marked, wrong_before, wrong_after, to_attack, to_normal, rules))
     if not any(lesson.rules for lesson in lessons):
+        if any(lesson.wrong_before for lesson in lessons):
+            raise InputError("no rule tells the marked flows from others of the case; mark those too, or use --allow")
         raise InputError(f"{base.card.name} already agrees with every mark, so there is nothing to learn")
     current = refresh_summaries(current, before.matrix(spread(np.arange(len(marks)), SURVEYED_ROWS)), 0)
     current.card = _card(base, output, lessons)
@@ -100,6 +102,6 @@ def _card(base: Model, output: Path, lessons: list[Lesson]) -> Card:
         description=f"{card.name}, adapted to {sum(lesson.marked for lesson in lessons):,} marked flows",
         metrics={},
         training={name: value for name, value in card.training.items() if name != "sources"},
-        notes=[*card.notes, *learned],
+        notes=[*card.notes, *learned, f"Its false-alarm rate is that of {card.name}, and was not measured again."],
         command=f"xtriage train --from-case {cases} -o {shlex.quote(output.name)}",
     )

@@ -9,6 +9,8 @@ from xtriage.render.marks import counted
 from xtriage.render.text import console, plain_table, safe
 from xtriage.render.weights import WIDTH, heading
 
+RULES_SHOWN = 6
+
 
 def print_adaptation(result: Adaptation) -> None:
     screen = console()
@@ -19,14 +21,17 @@ def print_adaptation(result: Adaptation) -> None:
         wrong = f"wrong on {lesson.wrong_before:,} of {counted(lesson.marked, 'marked flow')}"
         screen.print(heading(f"Case {lesson.case}", f"{wrong}, now on {lesson.wrong_after:,}"))
         if lesson.wrong_after:
-            screen.print("Flows with opposite marks are too alike for a rule to tell them apart.", style="yellow")
+            screen.print("No rule tells those from flows with the opposite mark, or with none.", style="yellow")
         screen.print(
             f"Of the unmarked flows, {lesson.unmarked_to_attack:,} become attacks"
             f" and {lesson.unmarked_to_normal:,} normal."
         )
         table = plain_table("Verdict", ">Marks", "When all of these hold")
-        for rule in lesson.rules:
+        for rule in sorted(lesson.rules, key=lambda rule: -rule.marks)[:RULES_SHOWN]:
             table.add_row(safe(rule.family or rule.verdict), f"{rule.marks:,}", safe("; ".join(rule.conditions)))
         if lesson.rules:
             screen.print(table)
-    screen.print("\n" + safe(f"Next: xtriage scan EVIDENCE --model {shlex.quote(result.path)}"), style="dim")
+        if len(lesson.rules) > RULES_SHOWN:
+            screen.print(f"and {len(lesson.rules) - RULES_SHOWN} more; --format json lists them all")
+    screen.print("\nA rule holds for any host. To exempt just one, use an allow-list.")
+    screen.print(safe(f"Next: xtriage scan EVIDENCE --model {shlex.quote(result.path)}"), style="dim")

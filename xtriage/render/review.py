@@ -95,6 +95,8 @@ def _answer(result: Review) -> str:
 
 def _doubt(result: Review) -> str:
     ranked = counted(result.ranked, f"{result.verdict} verdict")
+    if not result.ranked:
+        return f"there is no {result.verdict} verdict to review"
     if not result.doubtful:
         return f"none of {ranked} is in doubt"
     return f"{result.doubtful:,} of {ranked} in doubt   {counted(result.group_count, 'group')}"
@@ -111,7 +113,7 @@ def _label_source(labels: Comparison) -> str:
 def _print_errors(screen: Console, errors: Errors, listed: list[Mistake], title: str, noun: str, side: str) -> None:
     if not errors.count:
         return
-    kinds = listing([f"{count:,} {label}" for label, count in errors.by_label.items()], 5)
+    kinds = listing([f"{count:,} {label}" for label, count in errors.by_label.items()], 3)
     screen.print(heading(title, kinds))
     others = "flagged flows" if side == "attack" else "normal ones"
     for cause in errors.causes:

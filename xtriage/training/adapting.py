@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Literal
+from itertools import combinations
 
 import msgspec
 import numpy as np
@@ -12,9 +12,11 @@ import polars as pl
 from xtriage.errors import InputError
 from xtriage.explain.distribution import Distribution
 from xtriage.explain.wording import Wording, condition, label_of
+from xtriage.flows.context import can_have_context
+from xtriage.flows.grouping import pair_ids
 from xtriage.model.model import Model
 from xtriage.model.trees import Trees
-from xtriage.training.corrections import rule_for
+from xtriage.training.corrections import Condition, rules_for
 from xtriage.training.grafting import grafted
 from xtriage.triage.causes import spread
 from xtriage.triage.likeness import group_alike
@@ -22,11 +24,13 @@ from xtriage.triage.ranking import SECOND
 from xtriage.triage.scoring import Scored
 
 MOST_RULES = 100
+MOST_TOLERATED = 20
+"""A rule may change as many unrelated flows of the case as it has marks, up to this."""
 MOST_BYSTANDERS, MOST_MARKED = 20_000, 5_000
 
 
 class Correction(msgspec.Struct):
-    verdict: Literal["attack", "normal"]
+    verdict: str
     family: str | None
     marks: int
     """The marked flows that it was made from."""
@@ -41,7 +45,7 @@ def check_adaptable(model: Model) -> None:
 
 def adapted(scored: Scored, marks: pl.DataFrame) -> tuple[Model, list[Correction]]:
     """`marks` has each row's `mark` and `mark_family`. Only kinds of flow that the model gets wrong give a rule."""
-    model, corrections = scored.model, []
+    model, corrections = scored.model, list[Correction]()
     verdicts = marks["mark"].fill_null("")
     is_marked = verdicts.is_in(["attack", "normal"]).to_numpy()
     for verdict, other in (("normal", "attack"), ("attack", "normal")):
@@ -49,40 +53,50 @@ def adapted(scored: Scored, marks: pl.DataFrame) -> tuple[Model, list[Correction
         is_wrong = scored.verdicts.attack != is_attack
         if not is_wrong[rows].any():
             continue
-        # Unmarked flows that are like the marked ones may well be the same thing, so they are no bystanders.
-        unmarked = np.flatnonzero(is_wrong & ~is_marked)
-        groups = group_alike(scored, np.concatenate([rows, unmarked]), attacks=not is_attack).groups
-        own, theirs = groups[: len(rows)], groups[len(rows) :]
-        bystanders = scored.matrix(spread(unmarked[~np.isin(theirs, own)], MOST_BYSTANDERS))
+        groups = group_alike(scored, rows, attacks=not is_attack).groups
+        unrelated = np.flatnonzero(is_wrong & ~is_marked & ~_kin(scored, rows))
+        bystanders = scored.matrix(spread(unrelated, MOST_BYSTANDERS))
         opposed = scored.matrix(spread(verdicts.eq(other).arg_true().to_numpy(), MOST_BYSTANDERS))
-        mistaken = np.unique(own[is_wrong[rows]])
-        if len(corrections) + len(mistaken) > MOST_RULES:
-            raise InputError(
-                f"the marks are of over {MOST_RULES} kinds of error; with so many, train a model on labelled flows"
-            )
+        mistaken = np.unique(groups[is_wrong[rows]])
         for group in mistaken:
-            members = rows[own == group]
-            marked = scored.matrix(spread(members, MOST_MARKED))
-            if (model.score(marked).attack == is_attack).all():
-                continue  # an earlier rule covers them
+            if max(len(corrections), len(mistaken)) > MOST_RULES:
+                raise InputError(
+                    f"the marks need over {MOST_RULES} rules; with so many, train a model on labelled flows"
+                )
+            members = rows[groups == group]
             named = marks["mark_family"].gather(members).drop_nulls().mode().sort()
             family = next((name for name in named if name in model.card.classes), None)
-            model, conditions = _corrected(model, marked, opposed, bystanders, is_attack, family)
-            corrections.append(Correction("attack" if is_attack else "normal", family, len(members), conditions))
+            tolerated = min(len(members), MOST_TOLERATED) * len(bystanders) / max(len(unrelated), 1)
+            matrix = scored.matrix(spread(members, MOST_MARKED))
+            for rule, marked in rules_for(model, matrix, opposed, bystanders, tolerated):
+                if (model.score(marked).attack != is_attack).any():  # or else an earlier rule covers them
+                    model = _corrected(model, rule, marked, is_attack, family)
+                    count = len(members) if marked is matrix else 1
+                    corrections.append(Correction(verdict, family, count, _in_words(model, rule)))
     return model, corrections
 
 
-def _corrected(
-    model: Model, marked: np.ndarray, opposed: np.ndarray, bystanders: np.ndarray, is_attack: bool, family: str | None
-) -> tuple[Model, list[str]]:
-    rule, wording = rule_for(model, marked, opposed, bystanders), Wording(model)
+def _kin(scored: Scored, rows: np.ndarray) -> np.ndarray:
+    """The flows that may well be the same thing as these: they share two of client, server and port."""
+    if not can_have_context(scored.table.frame.columns):
+        return np.zeros(len(scored.table.frame), bool)
+    traffic = scored.traffic
+    keys = (pair_ids(*two) for two in combinations((traffic.client, traffic.server, traffic.port), 2))
+    return np.any([np.isin(key, key[rows]) for key in keys], axis=0)
+
+
+def _corrected(model: Model, rule: list[Condition], marked: np.ndarray, is_attack: bool, family: str | None) -> Model:
     assert isinstance(model.detector, Trees)
     detector = grafted(model.detector, rule, marked, is_attack, model.card.classes.index(family) if family else None)
     estimators = dict(model.estimators)
     if isinstance(second := estimators.get(SECOND), Trees):  # or review would bring the same flows up again
         estimators[SECOND] = grafted(second, rule, marked, is_attack, None)
-    conditions = [
+    return replace(model, detector=detector, estimators=estimators)
+
+
+def _in_words(model: Model, rule: list[Condition]) -> list[str]:
+    wording = Wording(model)
+    return [
         condition(label_of(model, wording.names[each.feature]), wording.interval(each.feature, each.values))
         for each in rule
     ]
-    return replace(model, detector=detector, estimators=estimators), conditions

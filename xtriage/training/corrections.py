@@ -12,7 +12,9 @@ from xtriage.flows.features.catalogue import feature_named
 from xtriage.model.model import Model
 from xtriage.triage.causes import meets
 
-MOST_CONDITIONS, MOST_OF_A_GROUP = 12, 2
+MOST_CONDITIONS, MOST_OF_A_GROUP = 16, 2
+SLACKS = (1.0, 0.5, 0.25, 0.05)
+"""Parts of the full slack around the marked values, tried in turn."""
 RARE_ENOUGH = 1e-7
 """The product of the conditions' shares of the training flows. Features go together, so the true share is far more."""
 SIZE_SLACK, COUNT_SLACK, SHARE_SLACK = 2.0, 4.0, 0.25
@@ -20,6 +22,7 @@ SIZE_SLACK, COUNT_SLACK, SHARE_SLACK = 2.0, 4.0, 0.25
 LEAST_SLACK = {"count": 1.0, "s": 0.25, "bytes": 16.0}
 EXACT_UNITS = ("flag", "category")
 LEAST_SHARE = 0.002
+MOST_SINGLE_RULES = 32
 
 
 class Condition(NamedTuple):
@@ -32,13 +35,35 @@ class Condition(NamedTuple):
         return meets(matrix[:, self.feature], self.values)
 
 
-def rule_for(model: Model, marked: np.ndarray, opposed: np.ndarray, bystanders: np.ndarray) -> list[Condition]:
+def rules_for(
+    model: Model, marked: np.ndarray, opposed: np.ndarray, bystanders: np.ndarray, tolerated: float
+) -> list[tuple[list[Condition], np.ndarray]]:
+    """The widest rule that takes in no opposed row and few bystanders, and the marked rows that it is made from.
+
+    If there is none, a few marks get a rule each, for their near copies alone; many get no rule.
+    """
+    for slack in SLACKS:
+        rule = rule_for(model, marked, opposed, bystanders, slack)
+        if not covered(rule, opposed).any() and covered(rule, bystanders).sum() <= tolerated:
+            return [(rule, marked)]
+    singles = marked[:, None] if len(marked) <= MOST_SINGLE_RULES else ()
+    rules = ((rule_for(model, row, opposed, bystanders, SLACKS[-1]), row) for row in singles)
+    return [(rule, row) for rule, row in rules if not covered(rule, opposed).any()]
+
+
+def covered(rule: list[Condition], matrix: np.ndarray) -> np.ndarray:
+    return np.all([condition.holds(matrix) for condition in rule], axis=0)
+
+
+def rule_for(
+    model: Model, marked: np.ndarray, opposed: np.ndarray, bystanders: np.ndarray, slack: float
+) -> list[Condition]:
     """Conditions that all the `marked` rows meet, chosen to leave out others and to be rare in the training data.
 
     `opposed` rows have the other mark, and count for more than the `bystanders`, which have none.
     """
     known = Distribution.of(model)
-    ranges = (_around(model, feature, column) for feature, column in enumerate(marked.T))
+    ranges = (_around(model, feature, column, slack) for feature, column in enumerate(marked.T))
     left = [Condition(feature, values, _share(known, feature, values)) for feature, values in enumerate(ranges)]
     groups = [feature_named(name).group or name for name in model.card.features]
     rule: list[Condition] = []
@@ -52,7 +77,7 @@ def rule_for(model: Model, marked: np.ndarray, opposed: np.ndarray, bystanders: 
 
     while left and len(rule) < MOST_CONDITIONS and not is_settled():
         best = min(left, key=leak)
-        if rule and leak(best) > 0.9:
+        if rule and leak(best) > 0.97:
             break
         rule.append(best)
         opposed, bystanders = (rows[best.holds(rows)] for rows in (opposed, bystanders))
@@ -61,7 +86,7 @@ def rule_for(model: Model, marked: np.ndarray, opposed: np.ndarray, bystanders: 
     return rule
 
 
-def _around(model: Model, feature: int, column: np.ndarray) -> Range:
+def _around(model: Model, feature: int, column: np.ndarray, slack: float) -> Range:
     seen = column[~np.isnan(column)].astype(float).clip(-1e37, 1e37)
     if not len(seen):
         return ONLY_MISSING
@@ -70,9 +95,9 @@ def _around(model: Model, feature: int, column: np.ndarray) -> Range:
     if unit in EXACT_UNITS or low < 0:
         low, high = low - max(0.5, abs(low) * 1e-6), high + 0.5
     elif unit == "share":
-        low, high = low - SHARE_SLACK, high + SHARE_SLACK
+        low, high = low - SHARE_SLACK * slack, high + SHARE_SLACK * slack
     else:
-        factor, least = COUNT_SLACK if unit == "count" else SIZE_SLACK, LEAST_SLACK.get(unit, 1.0)
+        factor, least = (COUNT_SLACK if unit == "count" else SIZE_SLACK) ** slack, LEAST_SLACK.get(unit, 1.0) * slack
         low, high = min(low / factor, low - least), max(high * factor, high + least)
         low -= 0.5 * (unit == "count")
     low = -np.inf if low < 0 <= seen.min() else low

@@ -111,11 +111,11 @@ def _typed(layout: Layout, rows: pl.DataFrame) -> pl.DataFrame:
     def address(name: str) -> pl.Expr:
         return pl.coalesce(canonical_addresses(rows[name]), name).alias(name)
 
-    protocol = pl.col("protocol")
+    protocol, number = pl.col("protocol"), pl.col("flow", "src_port", "dst_port").cast(pl.Float64)
     rows = rows.with_columns(
         address("src"),
         address("dst"),
-        pl.col("flow", "src_port", "dst_port").cast(pl.Float64),
+        pl.when(number != number.floor()).then(-1).otherwise(number).name.keep(),
         pl.when(protocol.is_not_null()).then(protocol_number(protocol).fill_null(-1)).alias("protocol"),
         parse_times(rows["time"], True, layout.source.name),
     )
@@ -151,7 +151,10 @@ def _matches(table: FlowTable, rows: pl.DataFrame, keys: list[str], are_alerts: 
         # The same ports may be used again, so the time picks the flow that had begun last. It may be rounded down.
         rows = rows.with_columns(pl.col("time") + SECOND).sort("time")
         timed = flows.with_columns(time=table.frame["start"]).sort("time")
-        found = rows.join_asof(timed, on="time", by=keys, check_sortedness=False)
+        found = rows.join_asof(timed, on="time", by=keys, check_sortedness=False).drop_nulls("number")
+        # Suricata stamps the alerts of a flow's end with the time of the capture's first packet.
+        early = rows.join(found, on=LINE, how="anti", maintain_order="left")
+        found = found.vstack(early.join_asof(timed, on="time", by=keys, strategy="forward", check_sortedness=False))
     else:
         found = rows.join(flows, on=keys)
     return found.select(pl.col("number").alias("flow"), LINE, "key").drop_nulls()

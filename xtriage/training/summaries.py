@@ -38,7 +38,7 @@ def attach_summaries(
         threadpool_limits(1, "blas"),
         ThreadPoolExecutor(1) as beside,
     ):
-        second = beside.submit(fit_second_model, model.detector, matrix, is_attack, seed)
+        second = beside.submit(fit_second_model, model, matrix, is_attack, seed)
         neighbourhood = draw_neighbourhood(model, matrix, seed)
         distribution = _distribution(matrix, ~is_attack.astype(bool), neighbourhood.cells)
         model = replace(model, arrays=model.arrays | neighbourhood.arrays() | distribution.arrays())

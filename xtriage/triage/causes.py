@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from xtriage.explain.distribution import Distribution
 from xtriage.explain.shap import shap_values
 from xtriage.explain.wording import ONLY_MISSING, Range, Wording, condition, label_of
+from xtriage.model.model import Model
+from xtriage.model.panel import Panel
 from xtriage.triage.scoring import Scored
 
 MOST_CAUSES, SUSPECTS = 3, 4
 EXPLAINED_ROWS, CONTRAST_ROWS = 500, 20_000
 LEAST_GAP = 0.2
 """A cause is this much commoner among the errors that are left than among the flows that they are set against."""
-LEAST_SHARE = 0.05
+LEAST_SHARE, LEAST_ERRORS = 0.05, 3
+UNHEARD = 1e4
 
 
 class Cause(msgspec.Struct):
@@ -31,15 +36,30 @@ class Cause(msgspec.Struct):
     example_flow: int
 
 
-def causes_of(scored: Scored, rows: np.ndarray, contrast: np.ndarray, are_misses: bool) -> list[Cause]:
+def evidence_for(model: Model, matrix: np.ndarray, labels: pl.Series) -> np.ndarray:
+    """SHAP values. A panel's are those of its strongest expert in the labelled family, which is the one that failed."""
+    panel, values = model.detector, shap_values(model, matrix).values
+    if isinstance(panel, Panel):
+        for family, name in enumerate(model.card.classes):
+            rows, speaks = (labels == name).arg_true().to_numpy(), panel.may_name[:, family]
+            if len(rows) and speaks.any():
+                experts = replace(panel, base=np.where(speaks, panel.base, panel.base - UNHEARD))
+                values[rows] = shap_values(replace(model, detector=experts), matrix[rows]).values
+    return values
+
+
+def causes_of(
+    scored: Scored, labels: pl.Series, rows: np.ndarray, contrast: np.ndarray, are_misses: bool
+) -> list[Cause]:
     """`contrast` is rows with the verdict that these should have had. Only a feature that misled can be a cause."""
     model = scored.model
-    if not (len(rows) and len(contrast) and Distribution.is_in(model)):
+    if not (len(rows) >= LEAST_ERRORS and len(contrast) and Distribution.is_in(model)):
         return []
     wording, matrix, others = Wording(model), scored.matrix(rows), scored.matrix(spread(contrast, CONTRAST_ROWS))
     left, causes = np.arange(len(rows)), list[Cause]()
     while len(left) > LEAST_SHARE * len(rows) and len(causes) < MOST_CAUSES:
-        misleading = shap_values(model, matrix[spread(left, EXPLAINED_ROWS)]).values * (-1 if are_misses else 1)
+        sample = spread(left, EXPLAINED_ROWS)
+        misleading = evidence_for(model, matrix[sample], labels.gather(rows[sample])) * (-1 if are_misses else 1)
         pushes = misleading.clip(0).sum(axis=0)
         suspects = [int(each) for each in np.argsort(-pushes, kind="stable")[:SUSPECTS] if pushes[each] > 0]
         tried = []
@@ -50,6 +70,7 @@ def causes_of(scored: Scored, rows: np.ndarray, contrast: np.ndarray, are_misses
         gap, feature, values = max(tried, key=lambda each: each[0], default=(0, 0, Range()))
         if gap < LEAST_GAP:
             break
+        values = _closed(wording, feature, values, matrix[left, feature])
         covered, name = meets(matrix[:, feature], values), wording.names[feature]
         causes.append(
             Cause(
@@ -72,6 +93,17 @@ def _ranges(wording: Wording, feature: int) -> Iterator[Range]:
     else:
         for cut in wording.known.cells.cuts(feature).tolist():
             yield from Range().split(cut, False)
+
+
+def _closed(wording: Wording, feature: int, values: Range, column: np.ndarray) -> Range:
+    """Without an open end that no error lies in, which would say more than was seen."""
+    inside, cuts = column[meets(column, values)], wording.known.cells.cuts(feature)
+    if values.missing:
+        return values
+    return Range(
+        float(cuts[cuts < inside.min()].max(initial=values.low)),
+        float(cuts[cuts >= inside.max()].min(initial=values.high)),
+    )
 
 
 def meets(column: np.ndarray, values: Range) -> np.ndarray:

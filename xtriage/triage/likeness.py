@@ -42,7 +42,7 @@ def _by_service(traffic: Traffic, rows: np.ndarray) -> np.ndarray:
     client, server, port = client[firsts], server[firsts], port[firsts]
     wider = np.stack([np.arange(len(firsts)), *map(pair_ids, (client, client, server), (server, port, port))])
     sizes = np.stack([np.bincount(ids)[ids] for ids in wider])
-    sizes[0] = MANY_HOSTS
+    sizes[0] = np.bincount(service).clip(MANY_HOSTS)  # a busy service is not lost among its client's others
     widest = sizes.argmax(axis=0)
     return pair_ids(widest[service], wider[widest, np.arange(len(firsts))][service])
 

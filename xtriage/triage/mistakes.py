@@ -8,9 +8,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from xtriage.explain.shap import shap_values
 from xtriage.flows.table import NORMAL
-from xtriage.triage.causes import Cause, causes_of
+from xtriage.triage.causes import Cause, causes_of, evidence_for
 from xtriage.triage.reasons import DECIMALS, reasons_of
 from xtriage.triage.scoring import Scored
 from xtriage.triage.summary import Mark, Reason
@@ -75,7 +74,9 @@ def errors_among(scored: Scored, labels: pl.Series, side: Side, most: int | None
     # Where every one is wrong, they can still be set against the other flows that got the verdict they should have.
     contrast = np.flatnonzero(is_side & is_right if (is_side & is_right).any() else is_right)
     by_label = dict(labels.gather(rows).value_counts().sort("count", labels.name, descending=[True, False]).rows())
-    errors = Errors(len(rows), int(is_side.sum()), by_label, causes_of(scored, rows, contrast, side == "attack"))
+    errors = Errors(
+        len(rows), int(is_side.sum()), by_label, causes_of(scored, labels, rows, contrast, side == "attack")
+    )
     rows = rows[np.argsort(score[rows] * (1 if side == "attack" else -1), kind="stable")][:most]
     return errors, _mistakes(scored, rows, labels, toward_attack=side == "normal") if len(rows) else []
 
@@ -99,7 +100,7 @@ def _is_labelled(labels: pl.Series, side: str) -> np.ndarray:
 
 def _mistakes(scored: Scored, rows: np.ndarray, labels: pl.Series, toward_attack: bool) -> list[Mistake]:
     matrix = scored.matrix(rows)
-    values = shap_values(scored.model, matrix).values
+    values = evidence_for(scored.model, matrix, labels.gather(rows))
     sums = (
         abs(part.sum(axis=1, dtype=float)).round(DECIMALS).tolist() for part in (values.clip(0), values.clip(max=0))
     )

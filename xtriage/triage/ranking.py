@@ -38,7 +38,7 @@ class Weights(NamedTuple):
 
 
 FOR_TRIAGE = Weights(-3.3, (0.13, 0.37, 0.97, 2.73, 0.0, 0.0))
-FOR_OTHERS = Weights(0.0, (0.0, 1.0, 0.0, 3.0, 1.0, 0.0))
+FOR_OTHERS = Weights(0.49, (0.1, 1.03, 0.0, 2.73, 0.0, 0.0))
 
 
 @dataclass

@@ -1,0 +1,272 @@
+"""How many misses `review` finds, what `train --from-case` learns, and how long `review` takes beside `scan`.
+
+python benchmarks/review.py [table] [speed] [adapting] [left-out]
+
+The first three are the default. left-out builds the study that triage is trained by, which takes minutes. All but speed
+and adapting need XTRIAGE_DATA. table and left-out also print the weights for xtriage/triage/ranking.py.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from harness import SCRATCH, XTRIAGE, measure, print_table
+from scipy.optimize import minimize
+from scipy.special import expit
+from traffic import capture
+
+from xtriage import api
+from xtriage.flows.evidence import read_evidence
+from xtriage.flows.table import NORMAL, FlowTable
+from xtriage.model.model import Model
+from xtriage.model.store import load_card, load_model
+from xtriage.training.corpus import labels_of, read_manifests
+from xtriage.training.recording import BENIGN, UNKNOWN
+from xtriage.training.summaries import attach_summaries
+from xtriage.training.triage.report import judge
+from xtriage.training.triage.study import FOLDS, Study
+from xtriage.training.triage.trials import CONDITIONS, Trial
+from xtriage.triage.doubt import worth_a_look
+from xtriage.triage.findings import find
+from xtriage.triage.likeness import group_alike
+from xtriage.triage.queue import build_queue
+from xtriage.triage.ranking import ATTACKER, FOR_TRIAGE, JOINS, SIGNALS, Ranking, Weights, rank
+from xtriage.triage.scoring import Scored, score_table
+from xtriage.triage.summary import Finding
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
+from lab.days import THEFT, Day, write_day  # noqa: E402  (lab is not installed)
+
+FIRST_SHARE, FIRST_GROUPS, PARTS = 0.05, 10, 3
+FLOWS, OFFICES, MARKS = 500_000, 5, 20
+WITH_LIME = Weights(0, (0.5, 1, 0, 3, 0, 1))
+"""Only picks the shortlist, so that every signal is there to be weighed."""
+
+
+def data_folder() -> Path:
+    return Path(os.environ["XTRIAGE_DATA"])
+
+
+def fit_weights(signals: np.ndarray, is_miss: np.ndarray, counts: np.ndarray) -> Weights:
+    """No slope may be negative: a signal that finds nothing gets no weight."""
+    inputs = np.vstack([np.ones(len(is_miss)), signals])
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        total, slopes = weights @ inputs, np.append(0, weights[1:])
+        value = counts @ (np.logaddexp(0, total) - is_miss * total) + slopes @ slopes / 10
+        return value, inputs @ (counts * (expit(total) - is_miss)) + slopes / 5
+
+    fitted = minimize(loss, np.zeros(len(inputs)), jac=True, bounds=[(None, None)] + [(0, None)] * len(signals)).x
+    return Weights(round(float(fitted[0]), 2), tuple(fitted[1:].round(2).tolist()))
+
+
+def ranked_table(table: FlowTable, model: Model, weights: Weights | None = None) -> tuple[Ranking, np.ndarray]:
+    scored = score_table(table, model)
+    ranking = rank(scored, [], np.flatnonzero(~scored.verdicts.attack), weights=weights)
+    return ranking, (table.frame["label"] != NORMAL).to_numpy()[ranking.rows]
+
+
+def on_table() -> None:
+    """The weights come from the training file alone: each part of it is ranked by models fitted on the other parts."""
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    features = load_card("unsw-dt").features
+    training, test = (
+        pl.read_csv(data_folder() / "tables" / f"unsw-nb15.{part}.csv.gz", infer_schema=False).sample(
+            fraction=1, shuffle=True, seed=0
+        )
+        for part in ("train", "test")
+    )
+
+    def written(rows: pl.DataFrame) -> list[Path]:
+        rows.write_csv(SCRATCH / "rows.csv")
+        return [SCRATCH / "rows.csv"]
+
+    signals, misses = [], []
+    for part in range(PARTS):
+        is_held = np.arange(len(training)) % PARTS == part
+        recipe = {"algorithm": "tree", "parameters": {"max_leaf_nodes": [80]}, "holdout": 0}
+        api.train(written(training.filter(~is_held)), SCRATCH / "part.xtm", **recipe)
+        held = read_evidence(written(training.filter(is_held)), features)
+        ranking, is_miss = ranked_table(held, load_model(SCRATCH / "part.xtm"), WITH_LIME)
+        signals.append(ranking.signals)
+        misses.append(is_miss)
+    is_miss = np.concatenate(misses)
+    fitted = fit_weights(np.hstack(signals), is_miss, np.ones(len(is_miss)))
+    slopes = [FOR_TRIAGE.slopes[at] if at in (JOINS, ATTACKER) else slope for at, slope in enumerate(fitted.slopes)]
+    print(
+        f"FOR_OTHERS = {fitted._replace(slopes=tuple(slopes))}  (the rows have no hosts: those slopes are triage's)\n"
+    )
+
+    table, model = read_evidence(written(test), features), load_model("unsw-dt")
+    ranking, is_miss = ranked_table(table, model)
+    every_signal = ranked_table(table, model, WITH_LIME)[0].signals
+    first = int(len(is_miss) * FIRST_SHARE)
+    orders = {name: signal for name, signal in zip(SIGNALS, every_signal, strict=True) if signal.any()}
+    print_table(
+        ("unsw-dt, ranked by", f"Of {is_miss.sum()} misses, in the first {first} of {len(is_miss):,} normal verdicts"),
+        (
+            (name, f"{is_miss[np.argsort(-order, kind='stable')[:first]].sum() / is_miss.sum() * 100:.1f} %")
+            for name, order in (orders | {"review": ranking.priority}).items()
+        ),
+    )
+
+
+@dataclass
+class LeftOutCase:
+    fold: int
+    trial: Trial
+    scored: Scored
+    findings: list[Finding]
+    ranking: Ranking
+
+    def queued(self, weights: Weights) -> tuple[int, list[bool]]:
+        """How many groups the default queue has, and whether the flow shown for each of the first is an attack."""
+        scored, verdicts, rows = self.scored, self.scored.verdicts, self.ranking.rows
+        is_flagged = worth_a_look(scored.table, verdicts.score, verdicts.attack, self.findings)[rows]
+        ranking = replace(self.ranking, priority=weights.chance(self.ranking.signals))
+        queue = build_queue(scored, self.findings, ranking, is_flagged, 0, FIRST_GROUPS, fill=False)
+        shown = np.searchsorted(scored.table.frame["flow"].to_numpy(), [group.example.flow for group in queue.groups])
+        return queue.group_count, (self.trial.labels[shown] >= 0).tolist()
+
+
+def left_out_cases(study: Study) -> Iterator[LeftOutCase]:
+    trainer, examples = study.trainer, study.trainer.examples
+    for fold in range(FOLDS):
+        kept = (study.folds[examples.capture] != fold) & (study.folds[examples.background] != fold)
+        model = attach_summaries(
+            study.model(fold), examples.matrix[kept], examples.label[kept] >= 0, study.seed, trainer.weights[kept]
+        )
+        for trial in study.trials:
+            if study.folds[trial.capture] == fold and trial.condition in CONDITIONS[:2]:
+                features = pl.DataFrame(trial.matrix, model.card.features, orient="row")
+                table = replace(trial.table, frame=trial.table.frame.with_columns(features))
+                scored = Scored(table, model, model.score(trial.matrix))
+                findings = find(scored)[0]
+                rows = np.flatnonzero(~scored.verdicts.attack)
+                yield LeftOutCase(fold, trial, scored, findings, rank(scored, findings, rows, weights=WITH_LIME))
+
+
+def weights_of(cases: list[LeftOutCase]) -> Weights:
+    """A group of like flows counts once, as an analyst looks at it once."""
+    parts = []
+    for case in cases:
+        labels = case.trial.labels[case.ranking.rows]
+        if (known := labels != UNKNOWN).any():
+            groups = group_alike(case.scored, case.ranking.rows[known], attacks=False).groups * 2 + (labels[known] >= 0)
+            parts.append((case.ranking.signals[:, known], labels[known] != BENIGN, 1 / np.bincount(groups)[groups]))
+    return fit_weights(*map(np.hstack, zip(*parts, strict=True)))
+
+
+def on_left_out_sources(study: Study) -> None:
+    """Each fold is queued with weights from the other folds."""
+    report_left_out(list(left_out_cases(study)))
+
+
+def report_left_out(cases: list[LeftOutCase]) -> None:
+    print(f"FOR_TRIAGE = {weights_of(cases)}\n")
+    weights = [weights_of([case for case in cases if case.fold != fold]) for fold in range(FOLDS)]
+    missed = [case for case in cases if case.trial.family and not judge(case.trial, case.scored.verdicts.family).caught]
+    rows = []
+    for condition in CONDITIONS[:2]:
+        shown = [case.queued(weights[case.fold])[1] for case in missed if case.trial.condition == condition]
+        rows.append((condition, len(shown), sum(map(any, shown)), sum(any(each[:1]) for each in shown)))
+    print_table(("triage, sources left out", "Attacks missed", f"In the first {FIRST_GROUPS} groups", "First"), rows)
+    lengths = np.array([case.queued(weights[case.fold])[0] for case in cases if not case.trial.family])
+    print(
+        f"\nOf {len(lengths)} benign captures, {(lengths == 0).sum()} have an empty queue and {(lengths <= 3).sum()} at"
+        f" most 3 groups; the longest has {lengths.max()}."
+    )
+
+
+def on_speed() -> None:
+    """On 500,000 flows, of a capture and of a table."""
+    table = SCRATCH / "review-table.csv"
+    if not table.exists():
+        SCRATCH.mkdir(parents=True, exist_ok=True)
+        rows = pl.read_csv(data_folder() / "tables" / "unsw-nb15.train.csv.gz", infer_schema=False)
+        rows.sample(FLOWS, with_replacement=True, shuffle=True, seed=0).write_csv(table)
+
+    def compared(evidence: Path, options: str) -> tuple[object, ...]:
+        scan = measure(f"{XTRIAGE} scan {evidence} {options}", runs=3)
+        review = measure(f"{XTRIAGE} review", runs=3)
+        return evidence.name, scan, review, f"{review.seconds / scan.seconds:.2f}"
+
+    inputs = ((capture("office", FLOWS), ""), (table, "--model unsw-dt"))
+    print_table(("Evidence", "scan", "review", "review / scan"), (compared(*each) for each in inputs))
+
+
+def on_adapting() -> None:
+    """In each scripted office, 20 flows of the first day are marked, and the adapted model scans the second."""
+    entries = read_manifests([data_folder() / "captures" / "manifest.csv"])
+    base = load_model("triage")
+    public = [(table := read_evidence([entry.path], base.card.features), labels_of(entry, table)) for entry in entries]
+    matrix, labels = np.vstack([base.matrix(table) for table, _ in public]), pl.concat(each for _, each in public)
+    origin = np.repeat(np.arange(len(public)), [len(each) for _, each in public])
+    is_attack, is_benign = ((labels.eq(NORMAL) == wanted).fill_null(False).to_numpy() for wanted in (False, True))
+
+    def elsewhere(model: Model) -> np.ndarray:
+        """The share flagged of each attack's flows, and of each capture's benign flows, in points."""
+        flagged = model.score(matrix).attack
+        shares = (pl.DataFrame({"of": origin[rows], "flagged": flagged[rows]}) for rows in (is_attack, is_benign))
+        return np.array([100 * each.group_by("of").mean()["flagged"].mean() for each in shares])  # type: ignore[operator]
+
+    def scanned(day: Day, model: Path | str) -> pl.DataFrame:
+        rows = pl.concat(api.flow_rows(api.scan([day.capture], model=model).case))
+        rows = rows.join(pl.read_csv(day.labels), on="community_id", how="left")
+        agent = pl.when(pl.col("dst_ip") == day.agent_server).then(pl.lit("agent"))
+        return rows.select(
+            "flow", flagged=pl.col("verdict") == "attack", kind=pl.coalesce("label", agent, pl.lit("rest"))
+        )
+
+    results = []
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XTRIAGE_HOME"] = folder
+        for network in range(OFFICES):
+            first, second = (write_day(Path(folder), network, day) for day in range(2))
+            before = scanned(second, "triage")
+            for kind, verdict in (("agent", "normal"), (THEFT, "attack")):
+                wrong = scanned(first, "triage").filter(kind=kind, flagged=verdict == "normal")["flow"]
+                if len(wrong) >= MARKS:
+                    api.mark(verdict, flows=wrong.sample(MARKS, seed=0).to_list())
+                    model = api.adapt(Path(folder, "adapted.xtm")).path
+                    after = before.with_columns(now=scanned(second, model)["flagged"])
+                    own, others = after.filter(kind=kind), after.filter(pl.col("kind") != kind)
+                    cost = elsewhere(load_model(model)) - elsewhere(base)
+                    flagged = f"{own['flagged'].sum()} → {own['now'].sum()} of {len(own)}"
+                    changed = f"{(others['flagged'] != others['now']).sum()} of {len(others)}"
+                    results.append(
+                        (network, f"{kind} is {verdict}", flagged, changed, *(f"{each:+z.2f}" for each in cost))
+                    )
+    headings = ("Office", f"{MARKS} marks say", "Flagged the next day", "Other verdicts changed")
+    print_table(
+        (*headings, "Public attacks flagged, points", "Public benign flagged, points"),
+        sorted(results, key=lambda row: row[1]),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["table", "speed", "adapting"])
+    manifests = [Path(os.environ.get("XTRIAGE_DATA", ""), "captures/manifest.csv"), ROOT / "lab/captures/manifest.csv"]
+    parts = {
+        "table": on_table,
+        "speed": on_speed,
+        "adapting": on_adapting,
+        "left-out": lambda: on_left_out_sources(Study(read_manifests(manifests), 0)),
+    }
+    for part in parser.parse_args().parts:
+        parts[part]()
+        print()
+
+
+if __name__ == "__main__":
+    main()

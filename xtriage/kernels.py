@@ -7,17 +7,18 @@ kernel's own file, so after editing a kernel that another file calls, touch the 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 from numba.core import caching, event
 
 from xtriage.progress import notice
 
+Item = TypeVar("Item")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 # Without numba's runtime a kernel cannot allocate, so its caller passes the arrays in. In return it counts no
@@ -63,6 +64,15 @@ def in_slices(work: Callable[[slice], object], rows: int, least: int = 4096) -> 
     edges = [rows * part // parts for part in range(parts + 1)]
     with ThreadPoolExecutor(parts) as pool:
         list(pool.map(work, [slice(start, stop) for start, stop in pairwise(edges)]))
+
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made on another core while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as maker:
+        coming = maker.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = maker.submit(next, items, None)
+            yield item
 
 
 @cache

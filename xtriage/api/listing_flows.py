@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from xtriage.cases.allowing import AllowList
@@ -16,7 +15,8 @@ from xtriage.cases.selection import matches
 from xtriage.cases.store import open_case
 from xtriage.flows.identity import identity_frame
 from xtriage.flows.table import FlowTable
-from xtriage.triage.reasons import REASON_LIST, reason_table
+from xtriage.kernels import ahead
+from xtriage.triage.reasons import reason_column
 from xtriage.triage.summary import Selection
 
 ROWS_AT_ONCE = 2 * ROWS_IN_GROUP
@@ -34,7 +34,12 @@ def flow_rows(
     A case with marks adds the columns mark, mark_family and note. An allow-list adds `allowed`, the rule's reason.
     `selection` keeps only some flows, such as the `narrowed` of a result of `show_case`.
     """
-    stored = open_case(case)
+    return ahead(_batches(open_case(case), reasons_as_text, allow, selection))
+
+
+def _batches(
+    stored: Case, reasons_as_text: bool, allow: AllowList | Path | str | None, selection: Selection | None
+) -> Iterator[pl.DataFrame]:
     marks, allowance = read_marks(stored), AllowList.read(allow).over(stored) if allow else None
     wanted = stored.core().select(matches(stored, selection)).to_series() if selection else None
     for start in range(0, stored.manifest.flows, ROWS_AT_ONCE):
@@ -54,18 +59,12 @@ def flow_rows(
 def _rows(case: Case, table: FlowTable, verdicts: pl.DataFrame, reasons_as_text: bool) -> pl.DataFrame:
     is_attack = verdicts["family"].is_not_null()
     has_reasons = is_attack | verdicts["review"]
-    lists, which = pl.Series([[]], dtype=REASON_LIST), np.zeros(len(verdicts), np.int64)
-    if has_reasons.any():
-        matrix = case.model.matrix(replace(table, frame=table.frame.filter(has_reasons)))
-        distinct, chosen = reason_table(case.model, matrix)
-        lists, which[has_reasons.to_numpy()] = lists.append(distinct), chosen + 1
-    if reasons_as_text:
-        lists = lists.list.eval(pl.element().struct["text"]).list.join("; ").replace("", None)
+    matrix = case.model.matrix(replace(table, frame=table.frame.filter(has_reasons)))
     return identity_frame(table).with_columns(
         verdict=pl.when(is_attack).then(pl.lit("attack")).otherwise(pl.lit("normal")),
         family=verdicts["family"].cast(pl.String),
         score=verdicts["score"].round(6),
         review=verdicts["review"],
         finding=verdicts["finding"],
-        reasons=lists.gather(which),
+        reasons=reason_column(case.model, matrix, has_reasons.to_numpy(), reasons_as_text),
     )

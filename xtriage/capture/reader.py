@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -14,6 +13,7 @@ from xtriage.capture.packet import PACKET, Batch
 from xtriage.capture.records import DamagedError, framing_of
 from xtriage.capture.source import Source, fill
 from xtriage.errors import InputError
+from xtriage.kernels import ahead
 
 CHUNK_BYTES = 2 << 20
 BATCH_PACKETS = 1 << 14
@@ -26,12 +26,8 @@ def read_batches(sources: Sequence[Source], problems: list[str] | None = None) -
     with progress.task("Reading packets", None if None in sizes else sum(filter(None, sizes))) as task:
         files = [_read_file(source, problems, task.advance) for source in sources]
         batches = files[0] if len(files) == 1 else _merge(list(zip(map(_first_time, sources), files, strict=True)))
-        # The next batch is read and decoded on another core while the caller works on this one.
-        with closing(batches), ThreadPoolExecutor(1) as reader:
-            coming = reader.submit(next, batches, None)
-            while (batch := coming.result()) is not None:
-                coming = reader.submit(next, batches, None)
-                yield batch
+        with closing(batches):
+            yield from ahead(batches)
 
 
 def _read_file(

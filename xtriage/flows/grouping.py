@@ -17,7 +17,7 @@ NO_WEIGHTS = np.empty(0, np.float32)
 def number_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Number the distinct pairs from 0, as they first appear. Gives each row's number, and each number's first row."""
     numbers, first_rows = np.empty(len(first), np.int32), np.empty(len(first), np.int32)
-    slots = np.zeros(1 << (3 * len(first) // 2 + 1).bit_length(), np.int32)
+    slots = np.zeros(1 << (3 * len(first) // 2 + 1).bit_length(), np.int64)
     count = _number_pairs(
         _own(first, np.int64), _own(second, np.int64), secrets.randbits(62), slots, numbers, first_rows
     )
@@ -72,6 +72,12 @@ class Groups:
         return result
 
 
+def distinct(values: np.ndarray) -> np.ndarray:
+    """As np.unique, which hashes, and takes ten times as long on millions."""
+    ordered = np.sort(values)
+    return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])] if len(ordered) else ordered
+
+
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """NaN where the whole is 0."""
     return np.divide(part, whole, out=np.full(len(part), np.nan, np.float32), where=whole > 0)
@@ -86,15 +92,21 @@ def _own(values: np.ndarray, dtype: type) -> np.ndarray:
 def _number_pairs(
     first: np.ndarray, second: np.ndarray, seed: int, slots: np.ndarray, numbers: np.ndarray, first_rows: np.ndarray
 ) -> int:
+    """A slot holds 31 bits of the hash above a row number plus one, so that most mismatches need no look at the row."""
     mask, count = len(slots) - 1, 0
     for row in range(len(first)):
-        slot = mix(first[row] ^ seed, second[row]) & mask
-        while slots[slot] and (first[slots[slot] - 1] != first[row] or second[slots[slot] - 1] != second[row]):
+        key = mix(first[row] ^ seed, second[row])
+        slot, tag, found = key & mask, key >> 32 & 0x7FFFFFFF, -1
+        while slots[slot]:
+            other = (slots[slot] & 0xFFFFFFFF) - 1
+            if slots[slot] >> 32 == tag and first[other] == first[row] and second[other] == second[row]:
+                found = other
+                break
             slot = slot + 1 & mask
-        if slots[slot]:
-            numbers[row] = numbers[slots[slot] - 1]
+        if found >= 0:
+            numbers[row] = numbers[found]
         else:
-            slots[slot], numbers[row], first_rows[count] = row + 1, count, row
+            slots[slot], numbers[row], first_rows[count] = tag << 32 | row + 1, count, row
             count += 1
     return count
 

@@ -70,7 +70,8 @@ def meter_batches(
     del details["flow_names"]
     seen = number_pairs(hosts, macs)[1]
     details["macs"] = pl.DataFrame({"host": ends.ravel()[seen], "mac": macs[seen]}).filter(pl.col("mac") != 0)
-    return FlowTable(frame, address_texts(*(half.to_numpy() for half in halves)), "capture", intake, details)
+    addresses = halves["high"].to_numpy(), halves["low"].to_numpy()
+    return FlowTable(frame, address_texts(*addresses), "capture", intake, details, addresses)
 
 
 def numbering(flows: np.ndarray) -> np.ndarray:

@@ -57,13 +57,20 @@ class FlowTable:
     intake: Intake = field(default_factory=Intake)
     details: dict[str, pl.DataFrame] = field(default_factory=dict)
     """What only a capture shows, by topic: look-ups, web requests, host names."""
+    numbers: tuple[np.ndarray, np.ndarray] | None = None
+    """`hosts` as address halves, once they are known."""
 
     def addresses(self, ids: pl.Series) -> pl.Series:
         return self.hosts.gather(ids).alias(ids.name)
 
     def halves(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The addresses of these hosts as numbers."""
-        if len(ids) < len(self.hosts):
+        if self.numbers is None and len(ids) < len(self.hosts):
             return address_halves(self.hosts.gather(ids))
-        high, low = address_halves(self.hosts)
+        high, low = self.all_halves()
         return high[ids], low[ids]
+
+    def all_halves(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.numbers is None:
+            self.numbers = address_halves(self.hosts)
+        return self.numbers

@@ -7,6 +7,7 @@ import polars as pl
 
 from xtriage.capture.packet import SECOND, SYN
 from xtriage.flows.features.feature import show_quantity
+from xtriage.flows.grouping import distinct
 from xtriage.triage.attacks import Attack, commonest
 from xtriage.triage.summary import Outcome
 from xtriage.triage.traffic import Traffic
@@ -27,12 +28,12 @@ LEAST_BYSTANDERS = 3
 def of_scan(traffic: Traffic, rows: np.ndarray) -> Told:
     rows = _with_unflagged(traffic, rows, traffic.start[rows].min(), traffic.start[rows].max())
     is_open = np.where(traffic.is_tcp[rows], traffic.accepted[rows], traffic.answered[rows] & ~traffic.is_icmp[rows])
-    hosts = len(np.unique(traffic.server[rows[is_open]]))
+    hosts = len(distinct(traffic.server[rows[is_open]]))
     if hosts:
-        ports = np.unique(traffic.port[rows[is_open]]).tolist()
+        ports = distinct(traffic.port[rows[is_open]]).tolist()
         return "succeeded", f"found open {listing(ports)}" + (f" on {hosts:,} hosts" if hosts > 1 else "")
     if alive := len(
-        np.unique(traffic.server[rows[traffic.is_icmp[rows] & traffic.answered[rows] & ~traffic.unasked[rows]]])
+        distinct(traffic.server[rows[traffic.is_icmp[rows] & traffic.answered[rows] & ~traffic.unasked[rows]]])
     ):
         return "succeeded", f"{alive:,} of the hosts answered a ping"
     if traffic.is_one_sided:
@@ -117,8 +118,8 @@ def of_made_up_domains(found: list[str], any_missing: bool) -> Told:
 
 def _with_unflagged(traffic: Traffic, rows: np.ndarray, first: int, last: int) -> np.ndarray:
     """Every flow between these rows' clients and servers that starts in the span, whatever its verdict."""
-    around = np.concatenate([traffic.rows_to(server) for server in np.unique(traffic.server[rows])])
-    is_theirs = np.isin(traffic.client[around], np.unique(traffic.client[rows]))
+    around = np.concatenate([traffic.rows_to(server) for server in distinct(traffic.server[rows])])
+    is_theirs = np.isin(traffic.client[around], distinct(traffic.client[rows]))
     return around[is_theirs & (traffic.start[around] >= first) & (traffic.start[around] <= last)]
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from xtriage.explain.shap import distinct_rows, shap_values
 from xtriage.flows.features.catalogue import feature_named
+from xtriage.flows.features.feature import QUOTED_ROUGHLY, roughly
 from xtriage.flows.grouping import number_pairs
 from xtriage.model.model import Model, take_rows
 from xtriage.triage.summary import Reason
@@ -15,9 +16,6 @@ REASONS = 3
 NEGLIGIBLE = 0.03
 """A contribution under this share of the strongest is no reason."""
 DECIMALS = 4
-REASON_LIST = pl.List(
-    pl.Struct({"feature": pl.String, "value": pl.Float64, "contribution": pl.Float64, "text": pl.String})
-)
 
 
 def strongest(model: Model, contributions: np.ndarray, toward_attack: bool = True) -> np.ndarray:
@@ -49,34 +47,52 @@ def reasons_of(
     return [[reason(row, position) for position in positions if position >= 0] for row, positions in enumerate(chosen)]
 
 
-def reason_table(model: Model, matrix: np.ndarray) -> tuple[pl.Series, np.ndarray]:
-    """The distinct lists of reasons among many rows, and which is each row's.
+def reason_column(model: Model, matrix: np.ndarray, wanted: np.ndarray, as_text: bool = False) -> pl.Series:
+    """Each row's reasons, as a list or as their texts joined. `matrix` holds only the `wanted` rows; others get none.
 
     A value that is text is left null, as a column has one type; its `text` holds it.
     """
-    examples, kind = distinct_rows(model, matrix)
-    contributions = shap_values(model, take_rows(matrix, examples)).values
-    chosen = strongest(model, contributions)
-    # Rows that the model cannot tell apart may still differ in the values to quote.
-    values = matrix[np.arange(len(matrix))[:, None], chosen[kind]]
-    bits = values.view(np.int32).astype(np.int64)
-    lists, firsts = number_pairs(kind << 32 | bits[:, 0] & 0xFFFFFFFF, bits[:, 1] << 32 | bits[:, 2] & 0xFFFFFFFF)
+    positions, values = np.full((len(wanted), REASONS), -1), np.zeros((len(wanted), REASONS), np.float32)
+    strengths = np.zeros(values.shape)
+    if wanted.any():
+        examples, kind = distinct_rows(model, matrix)
+        contributions = shap_values(model, take_rows(matrix, examples)).values
+        chosen = strongest(model, contributions)
+        positions[wanted] = chosen[kind]
+        strengths[wanted] = np.take_along_axis(contributions, chosen, axis=1).astype(float).round(DECIMALS)[kind]
+        values[wanted] = matrix[np.arange(len(matrix))[:, None], chosen[kind]]
+    is_used = positions >= 0
+    flat = _phrases(model, positions.ravel(), np.where(is_used, values, 0).ravel())
+    if as_text:
+        texts = [flat["text"].gather_every(REASONS, rank) for rank in range(REASONS)]
+        return pl.select(pl.concat_str(texts, separator="; ", ignore_nulls=True).replace("", None)).to_series()
+    reasons = flat.insert_column(2, pl.Series("contribution", strengths.ravel())).to_struct()
+    entries = pl.DataFrame({"row": np.arange(len(flat)) // REASONS, "reason": reasons, "used": is_used.ravel()})
+    return entries.set_sorted("row").group_by("row", maintain_order=True).agg(pl.col("reason").filter("used"))["reason"]
 
-    positions, values = chosen[kind[firsts]], values[firsts]
-    quoted, quoted_firsts = number_pairs(positions.ravel(), values.view(np.int32).ravel())
-    names = [model.card.features[position] for position in positions.ravel()[quoted_firsts]]
-    shown = list(map(model.value, names, values.ravel()[quoted_firsts]))
-    phrases = pl.DataFrame(
-        {
-            "feature": names,
-            "value": [None if isinstance(value, str) else value for value in shown],
-            "text": [feature_named(name).describe(value) for name, value in zip(names, shown, strict=True)],
-        },
-        schema_overrides={"value": pl.Float64},
+
+def _phrases(model: Model, positions: np.ndarray, values: np.ndarray) -> pl.DataFrame:
+    """feature, value and text for each entry, wording each distinct one once. Position -1 has no text."""
+    features = [feature_named(name) for name in model.card.features]
+    is_count = np.array([feature.unit == "count" and bool(feature.sentence) for feature in features])[positions]
+    is_rough = is_count & (values >= QUOTED_ROUGHLY)
+    values_quoted = values.copy()
+    values_quoted[is_rough] = roughly(values[is_rough])
+    phrase_of, firsts = number_pairs(positions, values_quoted.view(np.int32))
+    rows = []
+    for position, number in zip(positions[firsts].tolist(), values_quoted[firsts], strict=True):
+        feature = features[position]
+        value = model.value(feature.name, number)
+        rows.append(
+            (
+                feature.name,
+                None if isinstance(value, str) else value,
+                feature.describe(value) if position >= 0 else None,
+            )
+        )
+    phrases = pl.DataFrame(rows, {"feature": pl.String, "value": pl.Float64, "text": pl.String}, orient="row")[
+        phrase_of
+    ]
+    return phrases.with_columns(
+        value=pl.when(pl.Series(is_rough)).then(pl.Series(values.astype(float))).otherwise("value")
     )
-    strengths = contributions[kind[firsts][:, None], positions].astype(float).round(DECIMALS)
-    reasons = phrases[quoted].select("feature", "value", pl.Series("contribution", strengths.ravel()), "text")
-    grouped = reasons.select(
-        reason=pl.struct(pl.all()), list=np.arange(len(quoted)) // REASONS, used=positions.ravel() >= 0
-    )
-    return grouped.group_by("list", maintain_order=True).agg(pl.col("reason").filter("used"))["reason"], lists

@@ -11,6 +11,7 @@ import polars as pl
 from xtriage.capture.packet import SECOND, UDP
 from xtriage.flows.context.dns import NO_SUCH_NAME
 from xtriage.flows.features.feature import show_quantity
+from xtriage.flows.grouping import distinct
 from xtriage.flows.ports import DNS_PORT, LOGIN_SERVICES
 from xtriage.triage import outcomes
 from xtriage.triage.attacks import MANY_HOSTS, Attack, commonest
@@ -40,7 +41,7 @@ def tell(traffic: Traffic, attack: Attack) -> Story:
 
 
 def _ends(traffic: Traffic, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.unique(traffic.client[rows]), np.unique(traffic.server[rows])
+    return distinct(traffic.client[rows]), distinct(traffic.server[rows])
 
 
 def _arrow(traffic: Traffic, rows: np.ndarray, clients: np.ndarray, servers: np.ndarray) -> str:
@@ -60,9 +61,12 @@ def _direct(traffic: Traffic, attack: Attack, title: str, technique: str, outcom
 
 def _scan(traffic: Traffic, attack: Attack) -> Story:
     rows = attack.rows
-    is_sweep = len(np.unique(traffic.server[rows])) > len(np.unique(traffic.port[rows]))
+    ports = np.count_nonzero(distinct(traffic.port[rows]))
+    is_sweep = len(distinct(traffic.server[rows])) > ports
     title, technique = ("Host sweep", "T1018") if is_sweep else ("Port scan", "T1046")
-    return _direct(traffic, attack, title, technique, outcomes.of_scan(traffic, rows))
+    story = _direct(traffic, attack, title, technique, outcomes.of_scan(traffic, rows))
+    story.summary += f", {ports:,} ports" if ports > 1 else ""
+    return story
 
 
 def _guessing(traffic: Traffic, attack: Attack) -> Story:
@@ -81,7 +85,7 @@ def _slow_dos(traffic: Traffic, attack: Attack) -> Story:
 def _flood(traffic: Traffic, attack: Attack) -> Story:
     rows, target = attack.rows, np.array([attack.subject])
     is_reply = traffic.client[rows] == attack.subject
-    senders = np.unique(np.where(is_reply, traffic.server[rows], traffic.client[rows]))
+    senders = distinct(np.where(is_reply, traffic.server[rows], traffic.client[rows]))
     outcome = outcomes.of_denial(traffic, attack)
     protocol = commonest(traffic.protocol[rows])
     source_ports = traffic["src_port"][rows]
@@ -101,7 +105,7 @@ def _flood(traffic: Traffic, attack: Attack) -> Story:
         if not is_reply.any()
         else f"{hosts_text(traffic, senders)} → {hosts_text(traffic, target)}"
     )
-    indicators = traffic.addresses(np.unique(traffic.client[proven])[:MOST_LISTED])
+    indicators = traffic.addresses(distinct(traffic.client[proven])[:MOST_LISTED])
     return Story(f"{title}  {arrow}{caveat}", technique, outcome, senders, target, indicators=indicators)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from xtriage.capture.packet import ACK, FIN, ICMP, ICMP6, RST, SECOND, SYN, TCP
-from xtriage.flows.addresses import address_halves, is_group_address
+from xtriage.flows.addresses import is_group_address
 from xtriage.flows.direction import sent_by_responder
 from xtriage.flows.grouping import Groups, number_pairs, pair_ids
 from xtriage.flows.table import FlowTable
@@ -37,7 +37,7 @@ class View:
         is_icmp = (self.protocol == ICMP) | (self.protocol == ICMP6)
         self.port = np.where(is_icmp, 0, self["dst_port"])
         self.service_port = self.protocol.astype(np.int32) << 16 | self.port
-        self.high, self.low = address_halves(table.hosts)
+        self.high, self.low = table.all_halves()
         self.to_group = is_group_address(self.high, self.low)[self.server]
 
         self.is_resolved = np.zeros(len(table.hosts), bool)

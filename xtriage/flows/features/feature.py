@@ -6,9 +6,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 Value = float | str | None
+QUOTED_ROUGHLY = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,15 @@ class Feature:
             return f"{self.title}: {self.show(value)}"
         if self.unit == "flag":
             return self.sentence.split("|")[0 if value else 1]
+        if self.unit == "count" and not isinstance(value, str) and value >= QUOTED_ROUGHLY:
+            return self.sentence.format(f"about {self.show(float(roughly(np.array(value))))}")
         return self.sentence.format(self.show(value))
+
+
+def roughly(counts: np.ndarray) -> np.ndarray:
+    """Large counts to three digits, as sentences quote them."""
+    steps = 10.0 ** np.floor(np.log10(np.maximum(counts, QUOTED_ROUGHLY), dtype=float) - 2)
+    return np.where(counts >= QUOTED_ROUGHLY, np.round(counts / steps) * steps, counts)
 
 
 def show_quantity(value: float, unit: str) -> str:
@@ -70,7 +80,7 @@ def show_quantity(value: float, unit: str) -> str:
 
 
 def show_number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def _scaled(value: float, steps: tuple[tuple[float, float, str], ...], base_unit: str) -> str:

@@ -119,7 +119,7 @@ FEATURES = [
     *_group(
         "rarity",
         ("listener_clients", "count", "service users", "hosts that use this service: {}"),
-        ("source_odd_peers", "count", "odd-port peers", "hosts that it reaches on unusual ports in an hour: {}"),
+        ("source_odd_peers", "count", "odd-port peers", "peers on unusual ports in an hour: {} (file sharing has dozens)"),
         ("resolved", "flag", "named by DNS", "DNS gave the server's address|no DNS answer gave the server's address"),
         ("domain_clients", "count", "domain users", "hosts that ask for this domain: {}"),
     ),

@@ -91,7 +91,9 @@ class Trainer:
         benign_weights = self.weights[benign] / np.where(is_near[benign], 1, EASY_ROWS_KEPT)
         matrix = np.concatenate([columns[attacks], *lacking, columns[benign]])
         settings = EXPERT | {"monotone_constraints": tuple(expert.directions.values())}
-        every_weight = np.concatenate([np.tile(weights, 1 + len(lacking)), benign_weights])
+        every_weight = np.concatenate(
+            [weights, *(weights * _sign_weight(sign) for sign in expert.signs), benign_weights]
+        )
         return self._boost(settings, EXPERT_TREES, matrix, np.arange(len(matrix)) < len(attacks), every_weight)
 
     def _shows(self, sign: Sign, share: float = 1) -> np.ndarray:
@@ -109,6 +111,11 @@ class Trainer:
 
     def _rows(self, left_out: np.ndarray) -> np.ndarray:
         return ~(left_out[self.examples.capture] | left_out[self.examples.background])
+
+
+def _sign_weight(sign: Sign) -> float:
+    """Nearly all traffic shows a sign that is an absence, so examples without it are made rare too."""
+    return 1 if max(sign.values()) > 0 else 0.1
 
 
 def _weights(examples: Examples, entries: Sequence[Entry]) -> np.ndarray:

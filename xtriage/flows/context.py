@@ -1,5 +1,0 @@
-CONTEXT_NAMES: set[str] = set()
-
-
-def add_context(table):
-    return table

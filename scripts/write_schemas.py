@@ -15,6 +15,7 @@ from xtriage.training.triage.report import LeftOutReport
 
 FOLDER = Path(__file__).parent.parent / "schemas"
 RESULTS = {
+    "adapt/1": "adapting.Adaptation",
     "audit/1": "auditing.Audit",
     "cases/1": "keeping_cases.CaseList",
     "each/1": "scanning_each.EachResult",

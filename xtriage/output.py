@@ -32,7 +32,7 @@ def check_output(path: Path, protected: Iterable[Path | str] = ()) -> None:
     if case := case_holding(path):
         raise InputError(f"{path}: is inside the stored case {case}, which never changes")
     if path.is_file() and (case := case_of_evidence(path)):
-        raise InputError(f"{path}: is evidence of case {case}, which is never overwritten")
+        raise InputError(f"{path}: is the evidence of case {case}, or a copy of it, which is never overwritten")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise InputError(f"{path}: cannot be written: it is read-only")
 

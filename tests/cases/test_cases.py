@@ -34,6 +34,12 @@ def test_list_select_and_remove(cli, scanned, capture, rules, home):
     assert capture.read_bytes() == evidence
 
 
+def test_the_next_steps_do_not_lead_into_another_case(cli, scanned, capture, rules):
+    assert "cases select" not in cli("cases", "show", "first").out
+    api.scan([capture], model=rules)
+    assert "xtriage cases select first" in cli("cases", "show", "first").out
+
+
 def test_sizes_and_formats(cli, scanned, home):
     (row,) = csv.DictReader(io.StringIO(cli("cases", "list", "--format", "csv").out))
     assert int(row["bytes"]) == sum(map(len, contents(home / "cases" / "first").values()))

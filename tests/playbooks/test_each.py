@@ -2,6 +2,7 @@ import csv
 import io
 import os
 import shutil
+import socket
 import threading
 import time
 
@@ -91,6 +92,15 @@ def test_indicators(cli, capture, rules, tmp_path):
 def test_bad_usage_is_one_error(cli, folder, options):
     ran = cli("scan", folder, *options)
     assert (ran.status, len(ran.err.splitlines()), api.cases().cases) == (2, 1, [])
+
+
+def test_a_scheduler_that_does_not_answer(cli, folder, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("xtriage.api.workers.CONNECT_SECONDS", 0.3)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        ran = cli("scan", "--each", folder, "--scheduler", f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
+    assert (ran.status, len(ran.err.splitlines()), "no Dask scheduler answers" in ran.err) == (2, 1, True)
 
 
 def kill_its_reader(path, pids):

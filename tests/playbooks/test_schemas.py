@@ -32,6 +32,8 @@ def test_every_command_meets_its_schema(cli, sample, capture, rules, tmp_path):
         ("review", *labels),
         ("report", "-o", tmp_path / "report.html"),
         ("extract", "--flow", 42, "-o", tmp_path / "flow.pcap"),
+        ("mark", "normal", "--finding", 1),
+        ("train", "--from-case", "-o", tmp_path / "adapted.xtm"),
         ("global", "--model", "unsw-dt"),
         ("models",),
         ("train", sample, *labels, "--algorithm", "tree", "-o", model),

@@ -103,7 +103,7 @@ def explain(
         raise InputError(f"--packets: case {stored.name} is of a {stored.manifest.input} table, which holds no packets")
     if model == KITSUNE and stored.manifest.model != KITSUNE:
         raise InputError(f"{KITSUNE} learns from a capture; first run: xtriage scan EVIDENCE --model {KITSUNE}")
-    flow = _finding(stored, finding).example_flow if finding is not None else flow or 0
+    flow = stored.finding(finding).example_flow if finding is not None else flow or 0
     row = stored.row_of(flow)
     judge = stored.model if model in (None, KITSUNE) else load_model(str(model))
     sample = _sample(stored, finding) if finding else np.empty(0, np.int64)
@@ -148,7 +148,7 @@ def _of_flow(case: Case, model: Model, row: int, numbers: np.ndarray) -> Explana
         first_opinion=None if model is case.model else first,
         false_alarm_rate=card.false_alarm_rate if card.dataset and table.kind == "capture" else None,
         reasons=reasons_of(model, numbers[None], shap.values, is_attack)[0],
-        finding=_finding(case, stored["finding"]) if stored["finding"] else None,
+        finding=case.finding(stored["finding"]) if stored["finding"] else None,
         shap=local.shap_part(model, numbers[None], shap),
     )
     if Neighbourhood.is_in(model):
@@ -164,15 +164,6 @@ def _of_sample(model: Model, matrix: np.ndarray) -> WholeFinding:
     scores = float(verdicts.score.min()), float(verdicts.score.max())
     shap = local.shap_part(model, matrix, shap_values(model, matrix))
     return WholeFinding(len(matrix), int(verdicts.attack.sum()), scores, shap)
-
-
-def _finding(case: Case, number: int) -> Finding:
-    findings = case.summary.findings
-    if not 0 < number <= len(findings):
-        choices = {0: "it has no findings", 1: "its only finding is 1"}
-        known = choices.get(len(findings), f"its findings are 1 to {len(findings)}")
-        raise InputError(f"case {case.name} has no finding {number}; {known}")
-    return findings[number - 1]
 
 
 def _choices(case: Case) -> str:

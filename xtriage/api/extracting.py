@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -14,9 +14,10 @@ import polars as pl
 from xtriage import progress
 from xtriage.capture.files import files_below
 from xtriage.capture.packet import Batch
+from xtriage.capture.source import open_sources
 from xtriage.capture.writer import NeedsPcapngError, write_pcap, write_pcapng
 from xtriage.cases.case import FLOWS, VERDICTS, Case, packets_in
-from xtriage.cases.evidence import located
+from xtriage.cases.evidence import Hashing, located
 from xtriage.cases.store import open_case
 from xtriage.errors import InputError
 from xtriage.flows.packets import numbered_batches
@@ -51,8 +52,7 @@ def extract(
     check_output(output, evidence)
     chosen = _chosen(stored, flows, findings)
     expected = packets_in(chosen)
-    paths = _paths(stored, evidence)
-    with atomic_output(output) as draft:
+    with atomic_output(output) as draft, _true_evidence(stored, evidence) as paths:
         # A pipe cannot be started again, so it gets the format that holds everything.
         is_pcap = output.suffix.lower() != ".pcapng" and draft.is_file()
         try:
@@ -82,14 +82,33 @@ def _chosen(case: Case, flows: Sequence[int], findings: Sequence[int]) -> pl.Dat
     return case.read(FLOWS, columns=["flow", "src_packets", "dst_packets"]).filter(wanted)
 
 
-def _paths(case: Case, moved_to: Sequence[Path | str]) -> list[Path]:
-    candidates = files_below(moved_to)
+@contextmanager
+def _true_evidence(case: Case, moved_to: Sequence[Path | str]) -> Iterator[list[Path]]:
+    """The files to read. Hashing them takes as long as reading them, so it runs meanwhile, and may fail the block."""
+    records, candidates = case.manifest.evidence, files_below(moved_to)
+
+    def checked() -> list[Path]:
+        try:
+            with progress.task("Checking the evidence"):
+                return located(records, candidates)
+        except InputError as error:
+            hint = "nothing given with --evidence has its SHA-256" if moved_to else "name a true copy with --evidence"
+            raise InputError(f"{error}; {hint}") from None
+
+    paths = [Path(evidence.path) for evidence in records]
+    if moved_to or not all(map(Path.is_file, paths)):
+        yield checked()
+        return
     try:
+        hashing = Hashing(open_sources(paths))
+        yield paths
         with progress.task("Checking the evidence"):
-            return located(case.manifest.evidence, candidates)
-    except InputError as error:
-        hint = "nothing given with --evidence has its SHA-256" if moved_to else "name a true copy with --evidence"
-        raise InputError(f"{error}; {hint}") from None
+            is_same = hashing.result() == records
+    except InputError:
+        checked()  # a changed file is the cause to name
+        raise
+    if not is_same:
+        checked()
 
 
 def _batches(paths: Sequence[Path], flows: pl.Series, expected: int) -> Iterator[Batch]:

@@ -7,11 +7,11 @@ from rich.text import Text
 from xtriage.api.keeping_cases import CaseEntry, CaseList, Verification
 from xtriage.flows.features.feature import show_quantity
 from xtriage.render.data import print_json
-from xtriage.render.handover import evidence_name
 from xtriage.render.marks import counted
 from xtriage.render.records import write_records
 from xtriage.render.scan import SEVERITY_STYLES
 from xtriage.render.text import console, plain_table, safe
+from xtriage.render.weights import evidence_name
 
 
 def print_cases(result: CaseList, form: str) -> None:

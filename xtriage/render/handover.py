@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 from datetime import datetime
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from xtriage.render.marks import counted
 from xtriage.render.text import console, safe
+from xtriage.render.weights import evidence_name
 
 if TYPE_CHECKING:
     from xtriage.api.extracting import Extraction
     from xtriage.home import Evidence
     from xtriage.triage.summary import Coverage, Summary
-
-
-def evidence_name(evidence: list[Evidence]) -> str:
-    name = "standard input" if evidence[0].path == "-" else PurePath(evidence[0].path).name
-    return name + (f" and {len(evidence) - 1:,} more" if len(evidence) > 1 else "")
 
 
 def span_text(first: datetime, last: datetime) -> str:

@@ -7,10 +7,12 @@ from rich.table import Table
 from rich.text import Text
 
 from xtriage.api.scanning import ScanResult
+from xtriage.cases.store import meant_name
 from xtriage.flows.features.catalogue import feature_named
-from xtriage.render.handover import coverage_warnings, evidence_name, scored_share, span_text
+from xtriage.render.handover import coverage_warnings, scored_share, span_text
 from xtriage.render.marks import MARK_STYLE, allowed_text, mark_text, print_marks
 from xtriage.render.text import bar, console, plain_table, safe
+from xtriage.render.weights import evidence_name
 from xtriage.triage.summary import Finding, Narrowing, Reason, TopFlow
 
 MOST_FINDINGS = 25
@@ -49,11 +51,11 @@ def print_scan(result: ScanResult) -> None:
 
 def _print_header(screen: Console, result: ScanResult) -> None:
     coverage, totals = result.coverage, result.totals
-    name, share = evidence_name(result.evidence), scored_share(coverage)
+    name, share = evidence_name(result.evidence), "" if result.narrowed else f" ({scored_share(coverage)} % scored)"
     if result.input == "capture":
-        parts = [f"{totals.packets:,} packets ({share} % scored)", f"{totals.flows:,} flows"]
+        parts = [f"{totals.packets:,} packets{share}", f"{totals.flows:,} flows"]
     else:
-        parts = [f"{totals.flows:,} {result.input} rows ({share} % scored)"]
+        parts = [f"{totals.flows:,} {result.input} rows{share}"]
     if coverage.first and coverage.last:
         parts.append(span_text(coverage.first, coverage.last))
     screen.print(Text.assemble((safe(name), "bold"), "   " + "   ".join(parts)))
@@ -161,4 +163,6 @@ def _print_footer(screen: Console, result: ScanResult) -> None:
     if totals.review:
         steps.append("xtriage review")
     if steps:
+        if meant_name() != result.case:
+            screen.print(f"Commands now use another case; first run: xtriage cases select {result.case}")
         screen.print(safe("Next: " + "    ".join(steps)))

@@ -2,8 +2,8 @@
 
 python benchmarks/review.py [table] [speed] [adapting] [left-out]
 
-The first three are the default. left-out builds the study that triage is trained by, which takes minutes. All but speed
-and adapting need XTRIAGE_DATA. table and left-out also print the weights for xtriage/triage/ranking.py.
+The first three are the default. left-out builds the study that triage is trained by, which takes minutes. All need
+XTRIAGE_DATA. table and left-out also print the weights for xtriage/triage/ranking.py.
 """
 
 from __future__ import annotations
@@ -47,7 +47,8 @@ sys.path.insert(0, str(ROOT))
 from lab.days import THEFT, Day, write_day  # noqa: E402  (lab is not installed)
 
 FIRST_SHARE, FIRST_GROUPS, PARTS = 0.05, 10, 3
-FLOWS, OFFICES, MARKS = 500_000, 5, 20
+FLOWS, CAPTURE_FLOWS = 500_000, 540_000
+OFFICES, MARKS = 5, 20
 WITH_LIME = Weights(0, (0.5, 1, 0, 3, 0, 1))
 """Only picks the shortlist, so that every signal is there to be weighed."""
 
@@ -188,7 +189,7 @@ def report_left_out(cases: list[LeftOutCase]) -> None:
 
 
 def on_speed() -> None:
-    """On 500,000 flows, of a capture and of a table."""
+    """On half a million flows, of a capture and of a table."""
     table = SCRATCH / "review-table.csv"
     if not table.exists():
         SCRATCH.mkdir(parents=True, exist_ok=True)
@@ -200,7 +201,7 @@ def on_speed() -> None:
         review = measure(f"{XTRIAGE} review", runs=3)
         return evidence.name, scan, review, f"{review.seconds / scan.seconds:.2f}"
 
-    inputs = ((capture("office", FLOWS), ""), (table, "--model unsw-dt"))
+    inputs = ((capture("office", CAPTURE_FLOWS), ""), (table, "--model unsw-dt"))
     print_table(("Evidence", "scan", "review", "review / scan"), (compared(*each) for each in inputs))
 
 

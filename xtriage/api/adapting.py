@@ -69,8 +69,8 @@ def adapt(output: Path | str, *, cases: Sequence[str] = (), model: str | Path | 
         was, now = before.verdicts.attack, score_table(table, current).verdicts.attack
         is_attack, is_normal = (marks["mark"].eq_missing(verdict).to_numpy() for verdict in ("attack", "normal"))
         is_marked = is_attack | is_normal
-        counted = (is_marked, is_marked & (was != is_attack), is_marked & (now != is_attack))
-        counted += (~is_marked & now & ~was, ~is_marked & was & ~now)
+        counted = [is_marked, is_marked & (was != is_attack), is_marked & (now != is_attack)]
+        counted += [~is_marked & now & ~was, ~is_marked & was & ~now]
         marked, wrong_before, wrong_after, to_attack, to_normal = (int(each.sum()) for each in counted)
         lessons.append(Lesson(case.name, marked, wrong_before, wrong_after, to_attack, to_normal, rules))
     if not any(lesson.rules for lesson in lessons):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import polars as pl
 from rich.console import Console
 from rich.table import Table
@@ -16,7 +18,7 @@ from xtriage.triage.queue import Doubt, Group
 from xtriage.triage.wording import listing
 
 ERRORS_SHOWN = 3
-ROW_SCHEMA = {
+ROW_SCHEMA: dict[str, Any] = {
     "kind": pl.String, "flow": pl.UInt32, "conversation": pl.String, "score": pl.Float64, "priority": pl.Float64,
     "group": pl.UInt32, "label": pl.String, "for_attack": pl.Float64, "for_normal": pl.Float64,
     "why": pl.List(pl.String), "mark": pl.String, "note": pl.String,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ def rule_for(
         return condition.share * inside[0] ** 3 * inside[1]
 
     def is_settled() -> bool:
-        return np.prod([each.share for each in rule]) < RARE_ENOUGH and not len(opposed) + len(bystanders)
+        return math.prod(each.share for each in rule) < RARE_ENOUGH and not len(opposed) + len(bystanders)
 
     while left and len(rule) < MOST_CONDITIONS and not is_settled():
         best = min(left, key=leak)

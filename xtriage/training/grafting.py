@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -73,11 +73,12 @@ def _with_tree(trees: Grown, rule: list[Condition], output: int, shift: np.ndarr
         path.append(node)
         node = passed
     new["value"][[*path, node]] = (new["cover"][node] / new["cover"][[*path, node]])[:, None] * shift
+    longer: dict[str, Any] = {name: np.concatenate([getattr(trees, name), added]) for name, added in new.items()}
     return replace(
         trees,
         roots=np.append(trees.roots, np.int32(first)),
         first_output=np.append(trees.first_output, np.int32(output)),
-        **{name: np.concatenate([getattr(trees, name), added]) for name, added in new.items()},
+        **longer,
     )
 
 

@@ -20,8 +20,13 @@ def is_unsure(score: np.ndarray) -> np.ndarray:
 
 def worth_a_look(table: FlowTable, score: np.ndarray, is_attack: np.ndarray, findings: Sequence[Finding]) -> np.ndarray:
     """The normal flows that the model is unsure of, or that join an attacker and an affected host."""
+    return ~is_attack & (is_unsure(score) | attacker_links(table, findings)[0])
+
+
+def attacker_links(table: FlowTable, findings: Sequence[Finding]) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each flow joins an attacker and an affected host, and whether it involves an attacker at all."""
     attackers, affected = (role_at_ends(table, findings, role) > 0 for role in ("attackers", "affected"))
-    return ~is_attack & (is_unsure(score) | (attackers & affected[::-1]).any(axis=0))
+    return (attackers[0] & affected[1]) | (attackers[1] & affected[0]), attackers[0] | attackers[1]
 
 
 def role_at_ends(table: FlowTable, findings: Sequence[Finding], role: str) -> np.ndarray:

@@ -13,9 +13,13 @@ from xtriage.flows.context import can_have_context
 from xtriage.flows.grouping import number_pairs, pair_ids
 from xtriage.flows.ports import PROTOCOL_NAMES
 from xtriage.triage.attacks import MANY_HOSTS
+from xtriage.triage.causes import spread
 from xtriage.triage.scoring import Scored
 from xtriage.triage.traffic import Traffic
 from xtriage.triage.wording import endpoint, hosts_text
+
+PEER_ROWS = 5_000
+LEAST_EFFECT = 0.02
 
 
 class Likeness(NamedTuple):
@@ -60,15 +64,19 @@ def _service_title(traffic: Traffic, rows: np.ndarray) -> str:
 
 
 def _by_values(scored: Scored, rows: np.ndarray, attacks: bool) -> Likeness:
-    """Rows without addresses are alike if the same two of LIME's intervals speak most against their verdict."""
+    """Rows without addresses are alike in two of LIME's intervals.
+
+    One is what most sets these rows apart from the others of their verdict, and one speaks most against that verdict.
+    """
     neighbourhood, wording = Neighbourhood.of(scored.model), Wording(scored.model)
-    cells, against = neighbourhood.cells, neighbourhood.effects[0, 0] * (-1 if attacks else 1)
-    located = cells.locate(scored.matrix(rows))
-    effects, places, strongest = against[located], np.arange(len(rows)), []
-    for _ in range(2):
-        features = effects.argmax(axis=1)
-        strongest.append(located[places, features])
-        effects[places, features] = -np.inf
+    cells, peers = neighbourhood.cells, spread(np.flatnonzero(scored.verdicts.attack == attacks), PEER_ROWS)
+    located, places = cells.locate(scored.matrix(rows)), np.arange(len(rows))
+    own, usual = (cells.sums(each) / max(len(each), 1) for each in (located, cells.locate(scored.matrix(peers))))
+    features = (own - usual)[located].argmax(axis=1)
+    effects = (neighbourhood.effects[0, 0] * (-1 if attacks else 1))[located]
+    effects[places, features] = -np.inf
+    others = np.where(effects.max(axis=1) >= LEAST_EFFECT, effects.argmax(axis=1), features)
+    strongest = located[places, features], located[places, others]
 
     def text(cell: int) -> str:
         feature = int(cells.features[cell])

@@ -125,7 +125,7 @@ def _why(scored: Scored, findings: list[Finding], rows: np.ndarray) -> list[list
             why[place].append(f"LIME's weights point to {other}, {against[place]:.2f} against {backing[place]:.2f}")
     unusual = unusual_values(model, matrix)
     for place in () if attacks else np.flatnonzero(unusual.sum(axis=1) >= LEAST_UNUSUAL):
-        values = [_value(scored, feature, matrix[place, feature]) for feature in np.flatnonzero(unusual[place])]
+        values = [_value(scored, feature, matrix[place, feature]) for feature in unusual[place].nonzero()[0].tolist()]
         why[place].append(f"unlike benign training flows: {listing(values, UNUSUAL_NAMED)}")
     return [reasons or ["no one signal is strong; together they rank it next"] for reasons in why]
 

@@ -12,7 +12,7 @@ from xtriage.explain.distribution import Distribution
 from xtriage.explain.lime import Neighbourhood, lime_weights
 from xtriage.model.model import Model
 from xtriage.model.panel import Panel
-from xtriage.triage.doubt import role_at_ends
+from xtriage.triage.doubt import attacker_links
 from xtriage.triage.facts import largest
 from xtriage.triage.scoring import SCORED_AT_ONCE, Scored
 from xtriage.triage.summary import Finding
@@ -22,7 +22,7 @@ SECOND = "second"
 SIGNALS = ("score", "second model", "unusual", "attacker to affected", "attacker", "lime")
 SCORE, SECOND_SCORE, UNUSUAL, JOINS, ATTACKER, LIME = range(len(SIGNALS))
 SHORTLIST = 5_000
-LEAST_CHANCE = 0.001
+LEAST_SCORE, LEAST_SECOND_SCORE = 1e-6, 1e-3
 USUAL_LEVELS = [1, 99]
 
 
@@ -37,8 +37,8 @@ class Weights(NamedTuple):
         return 1 / (1 + np.exp(-total))
 
 
-FOR_TRIAGE = Weights(-3.3, (0.13, 0.37, 0.97, 2.73, 0.0, 0.0))
-FOR_OTHERS = Weights(0.49, (0.1, 1.03, 0.0, 2.73, 0.0, 0.0))
+FOR_TRIAGE = Weights(-0.8, (0.25, 0.49, 0.79, 1.84, 0.0, 0.0))
+FOR_OTHERS = Weights(0.49, (0.1, 1.03, 0.0, 1.84, 0.0, 0.0))
 
 
 @dataclass
@@ -57,18 +57,19 @@ def rank(
     model, score = scored.model, scored.verdicts.score[rows]
     weights = weights or (FOR_TRIAGE if isinstance(model.detector, Panel) else FOR_OTHERS)
     signals = np.zeros((len(SIGNALS), len(rows)), np.float32)
-    signals[SCORE] = signals[SECOND_SCORE] = _log_odds(score)
+    signals[SCORE], signals[SECOND_SCORE] = _log_odds(score, LEAST_SCORE), _log_odds(score, LEAST_SECOND_SCORE)
     with progress.task("Ranking the verdicts", len(rows)) as task:
         for start in range(0, len(rows), SCORED_AT_ONCE):
             part = slice(start, start + SCORED_AT_ONCE)
             matrix = _matrix(scored, rows[part])
             if SECOND in model.estimators:
-                signals[SECOND_SCORE, part] = _log_odds(model.estimators[SECOND].beyond_first(matrix))
+                signals[SECOND_SCORE, part] = _log_odds(
+                    model.estimators[SECOND].beyond_first(matrix), LEAST_SECOND_SCORE
+                )
             signals[UNUSUAL, part] = np.log1p(unusual_values(model, matrix).sum(axis=1, dtype=np.uint16))
             task.advance(len(matrix))
     if not attacks:
-        attackers, affected = (role_at_ends(scored.table, findings, role) > 0 for role in ("attackers", "affected"))
-        signals[JOINS], signals[ATTACKER] = (attackers & affected[::-1]).any(axis=0)[rows], attackers.any(axis=0)[rows]
+        signals[JOINS], signals[ATTACKER] = (link[rows] for link in attacker_links(scored.table, findings))
 
     def priority() -> np.ndarray:
         return 1 - weights.chance(signals) if attacks else weights.chance(signals)
@@ -97,6 +98,6 @@ def _matrix(scored: Scored, rows: np.ndarray) -> np.ndarray:
     return scored.model.matrix(replace(scored.table, frame=frame))
 
 
-def _log_odds(chance: np.ndarray) -> np.ndarray:
-    chance = chance.clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
+def _log_odds(chance: np.ndarray, least: float) -> np.ndarray:
+    chance = chance.clip(least, 1 - least)
     return np.log(chance / (1 - chance))

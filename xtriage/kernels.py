@@ -1,16 +1,19 @@
 """How every numba kernel is compiled, and how kernels use both cores.
 
-numba caches beside the source, or in the user's cache folder where the install is read-only. It watches only a
-kernel's own file, so after editing a kernel that another file calls, touch the caller too.
+numba caches beside the source, or in the user's cache folder where the install is read-only. A kernel may call
+kernels, and use constants, of its own package and of `capture`: a change to either compiles it again.
 """
 
 from __future__ import annotations
 
 import os
+import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -26,8 +29,19 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
+@cache
+def _checksum(folder: Path) -> int:
+    return zlib.crc32(b"".join(file.read_bytes() for file in (Path(__file__), *sorted(folder.glob("*.py")))))
+
+
 class _QuickCache(caching.FunctionCache):
     """Loads a kernel without first importing numba's whole compiler, which is half of a small scan's time."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # numba watches only a kernel's own file, and would run stale code after an upgrade that changed a callee.
+        folders = Path(function.__code__.co_filename).parent, Path(__file__).parent / "capture"
+        self._cache_file._source_stamp = tuple(map(_checksum, folders))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
@@ -36,7 +50,8 @@ class _QuickCache(caching.FunctionCache):
 
 def _cached(function: Callable[..., Any], **options: bool) -> Any:
     compiled = numba.njit(**_OPTIONS, **options)(function)
-    compiled._cache = _QuickCache(function)
+    with suppress(RuntimeError):  # no folder can be written, so it compiles on every run
+        compiled._cache = _QuickCache(function)
     return compiled
 
 

@@ -23,3 +23,8 @@ def files_below(paths: Sequence[Path | str]) -> list[Path]:
         for file in found:
             files.setdefault(file.resolve(), file)
     return list(files.values())
+
+
+def path_text(path: Path | str) -> str:
+    """A file name may hold bytes that are not text, which JSON cannot."""
+    return str(path).encode(errors="surrogateescape").decode(errors="backslashreplace")

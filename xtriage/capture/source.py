@@ -11,9 +11,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from xtriage.capture.files import STDIN, files_below, path_text
 from xtriage.errors import InputError
 
-STDIN = "-"
 HEAD_BYTES = 1 << 16
 DECOMPRESSORS = {
     b"\x1f\x8b": "gzip",
@@ -29,7 +29,7 @@ class Source:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.name = "standard input" if str(path) == STDIN else str(path)
+        self.name = "standard input" if str(path) == STDIN else path_text(path)
         self.size: int | None = None
         """Bytes on disk; None for a pipe."""
         self.pipe: _Pipe | None = None
@@ -132,15 +132,4 @@ def fill(stream: Any, buffer: memoryview) -> tuple[int, bool]:
 
 
 def open_sources(paths: Sequence[Path | str]) -> list[Source]:
-    """A source for each file, and for each visible file below each folder. A file named twice counts once."""
-    files: dict[Path, Path] = {}
-    for path in map(Path, paths):
-        found = [path]
-        if str(path) != STDIN and path.is_dir():
-            below = (file for file in path.rglob("*") if file.is_file())
-            found = sorted(file for file in below if not any(part[0] == "." for part in file.relative_to(path).parts))
-            if not found:
-                raise InputError(f"{path}: the folder holds no files")
-        for file in found:
-            files.setdefault(file.resolve(), file)
-    return [Source(file) for file in files.values()]
+    return [Source(file) for file in files_below(paths)]

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
-from xtriage.capture.source import STDIN, Source
+from xtriage.capture.files import STDIN, path_text
+from xtriage.capture.source import Source
 from xtriage.errors import InputError
 from xtriage.home import Evidence, sha256_of
 
@@ -31,7 +32,7 @@ class Hashing:
             elif state is None or _state(source.path) != state:
                 raise InputError(f"{source.name}: changed while it was being read; scan a copy")
             else:
-                records.append(Evidence(as_text(source.path.resolve()), digest, state[0]))
+                records.append(Evidence(path_text(source.path.resolve()), digest, state[0]))
         return records
 
     def _run(self) -> None:
@@ -73,8 +74,3 @@ def located(records: Sequence[Evidence], candidates: Sequence[Path]) -> list[Pat
 def _state(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
-
-
-def as_text(path: Path | str) -> str:
-    """A file name may hold bytes that are not text, which JSON cannot."""
-    return str(path).encode(errors="surrogateescape").decode(errors="backslashreplace")

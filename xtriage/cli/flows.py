@@ -43,8 +43,6 @@ def command(
     chosen = form or _default_form(output)
     if output:
         check_output(output, evidence)
-        if any(path.is_dir() and output.resolve().is_relative_to(path.resolve()) for path in evidence):
-            raise InputError(f"{output}: is inside a folder of evidence, where nothing is written")
     elif chosen == "parquet" and sys.stdout.isatty():
         raise InputError("--format parquet: is not text; name a file with -o")
     with showing_progress():

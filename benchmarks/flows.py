@@ -1,6 +1,6 @@
 """`xtriage flows` to CSV, against Argus, NFStream and the cicflowmeter package.
 
-python benchmarks/flows.py CAPTURE [--peers argus nfstream cicflowmeter]
+python benchmarks/flows.py [CAPTURE] [--peers argus nfstream cicflowmeter]
 
 NFStream runs under XTRIAGE_PEER_PYTHON, and cicflowmeter under XTRIAGE_CICFLOWMETER_PYTHON. cicflowmeter is too slow
 for a large capture, so it reads the sample incident.
@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+import traffic
 from harness import SCRATCH, XTRIAGE, argus, measure, nfstream, print_table
 
 SAMPLE = Path(__file__).parent.parent / "samples" / "incident.pcap"
@@ -33,10 +34,10 @@ def compare(peer: str, large: Path) -> tuple[object, ...]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("capture", type=Path)
+    parser.add_argument("capture", type=Path, nargs="?")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     options = parser.parse_args()
-    rows = (compare(peer, options.capture) for peer in options.peers)
+    rows = (compare(peer, options.capture or traffic.capture("office", traffic.LARGE_FLOWS)) for peer in options.peers)
     print_table(("Capture", "Work", "xtriage", "Peer", "Peer's cost", "Ratio"), rows)
 
 

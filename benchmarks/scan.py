@@ -12,10 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import SCRATCH, XTRIAGE, argus, measure, nfstream, print_table
-from traffic import capture
+from traffic import LARGE_FLOWS, capture
 
-LARGE_FLOWS = 540_000
-"""About 10 million packets."""
 Row = tuple[object, ...]
 
 

@@ -16,6 +16,8 @@ from harness import SCRATCH
 FILE_HEADER = np.array([0xA1B2C3D4, 0x00040002, 0, 0, 65535, 1], "<u4").tobytes()
 FIN, SYN, PSH, ACK = 1, 2, 8, 16
 EPOCH = 1_750_000_000
+LARGE_FLOWS = 540_000
+"""About 10 million packets."""
 FLOWS_A_SECOND = 300
 FLOWS_AT_ONCE = 20_000
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # A spreadsheet runs a cell that starts like this. A lone dash is a common "none", and harmless.
 RE_FORMULA = r"^([=+@\t\r]|-.)"
+CONTROLS = list(map(chr, (*range(9), *range(11, 32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A))))
 
 
 def print_json(result: msgspec.Struct) -> None:
@@ -29,7 +30,14 @@ def write_rows(batches: Iterable[pl.DataFrame], form: str, stream: IO[bytes] | N
         if form == "jsonl":
             rows.write_ndjson(stream)
         else:
-            texts = rows.select(pl.col(pl.String))
-            risky = [column.name for column in texts if column.str.contains(RE_FORMULA).any()]
-            inert = rows.with_columns(pl.col(risky).str.replace(RE_FORMULA, "'$1"))
-            inert.write_csv(stream, include_header=position == 0)
+            _inert(rows).write_csv(stream, include_header=position == 0)
+
+
+def _inert(rows: pl.DataFrame) -> pl.DataFrame:
+    """With no text that a spreadsheet would run, or a terminal act on."""
+    import polars as pl
+
+    texts = rows.select(pl.col(pl.String))
+    risky = [column.name for column in texts if column.str.contains(f"{RE_FORMULA}|[{''.join(CONTROLS)}]").any()]
+    spelled = [control.encode("unicode_escape").decode() for control in CONTROLS]
+    return rows.with_columns(pl.col(risky).str.replace_many(CONTROLS, spelled).str.replace(RE_FORMULA, "'$1"))

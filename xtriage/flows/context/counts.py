@@ -24,6 +24,7 @@ def of_flow(view: View) -> Columns:
         "failed": view.failed,
         "unasked": view.unasked,
         "to_group": view.to_group,
+        "to_self": view.client == view.server,
         "login_port": IS_LOGIN_PORT[view.port],
         "web_port": IS_WEB_PORT[view.port],
         "dns_port": view.port == DNS_PORT,

@@ -43,6 +43,7 @@ FEATURES = [
         ("dns_port", "flag", "DNS port", "the port is DNS's|the port is not DNS's"),
         ("odd_port", "flag", "unusual port", "the port is an unusual one|the port is a well-known one"),
         ("to_group", "flag", "broadcast", "sent to a broadcast or multicast address|sent to a single host"),
+        ("to_self", "flag", "to itself", "the host is talking to itself|it is between two hosts"),
     ),
     *_group(
         "outcome",

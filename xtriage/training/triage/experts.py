@@ -39,7 +39,7 @@ class Expert(NamedTuple):
 
 
 TO_ONE_HOST = {"dns_port": NO, "to_group": NO, "is_icmp": NO}
-NOT_SSH = TO_ONE_HOST | {"is_ssh": NO}
+CALLING_OUT = TO_ONE_HOST | {"is_ssh": NO, "to_self": NO}
 PORTS_PROBED: Sign = {"pair_failed_ports_minute": 10, "pair_failed_ports_hour": 12, "pair_failed_service_ports": 8}
 SUBNET: Sign = {"subnet_targets_hour": 12, "subnet_failed_targets_hour": 10}
 SWEEP = "+port_failed_target_share +failed -packets_sent -data_received -service_flows_hour -listener_clients"
@@ -95,13 +95,13 @@ EXPERTS = (
     Expert("web probing", "web-attack", {"web_paths": SEEN}, [{"web_paths": 20, "web_targets": 20}],
            "+web_requests_minute -web_asset_share +web_errors +web_error_share"),
 
-    Expert("beacon on an unusual port", "c2", NOT_SSH | {"odd_port": YES, "service_steadiness": SEEN},
+    Expert("beacon on an unusual port", "c2", CALLING_OUT | {"odd_port": YES, "service_steadiness": SEEN},
            [{"service_visits": 6}, RHYTHM, NOT_PEER_TO_PEER], BEACON),
-    Expert("beacon on a usual port", "c2", NOT_SSH | {"odd_port": NO, "service_steadiness": SEEN},
+    Expert("beacon on a usual port", "c2", CALLING_OUT | {"odd_port": NO, "service_steadiness": SEEN},
            [{"service_visits": 8}, RHYTHM], BEACON + " +web_port -service_received_mean"),
-    Expert("heartbeat on an unusual port", "c2", NOT_SSH | {"is_tcp": YES, "odd_port": YES, "burst_steadiness": SEEN},
+    Expert("heartbeat on an unusual port", "c2", CALLING_OUT | {"is_tcp": YES, "odd_port": YES, "burst_steadiness": SEEN},
            [{"bursts": 6}, NOT_PEER_TO_PEER], HEARTBEAT),
-    Expert("heartbeat on a usual port", "c2", NOT_SSH | {"is_tcp": YES, "odd_port": NO, "burst_steadiness": SEEN},
+    Expert("heartbeat on a usual port", "c2", CALLING_OUT | {"is_tcp": YES, "odd_port": NO, "burst_steadiness": SEEN},
            [{"bursts": 12, "exchanges": 12, "web_requests_hour": 12}], HEARTBEAT + " web_port is_tls"),
     Expert("made-up domains", "c2", {"domain_names_hour": SEEN},
            [{"client_missing_domains": 15, "client_odd_domains": 40}],

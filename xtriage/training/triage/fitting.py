@@ -62,13 +62,13 @@ class Trainer:
         self._is_kept = rng.random(len(examples.label)) < EASY_ROWS_KEPT
 
     def detector(self, left_out: np.ndarray) -> Panel:
-        rows = self._rows(left_out)
+        rows = self.rows_without(left_out)
         with ThreadPoolExecutor(CORES) as pool:
             fitted = list(pool.map(lambda expert: self._expert(expert, rows), EXPERTS))
         return panel_of([(expert, trees) for expert, trees in zip(EXPERTS, fitted, strict=True) if trees])
 
     def namer(self, left_out: np.ndarray) -> Trees:
-        rows = self._rows(left_out) & (self.examples.label >= 0)
+        rows = self.rows_without(left_out) & (self.examples.label >= 0)
         matrix = np.where(np.isin(FEATURES, NAMER_FEATURES), self._blurred[rows], 0)
         return self._boost(
             NAMER, NAMER_ROUNDS, matrix, self.examples.label[rows], self.weights[rows] / self.weights[rows].mean()
@@ -109,7 +109,7 @@ class Trainer:
         data = xgboost.QuantileDMatrix(matrix, labels, weight=weights, max_bin=COMMON["max_bin"], nthread=1)
         return from_xgboost(xgboost.train(settings | COMMON | {"seed": self.seed}, data, rounds))
 
-    def _rows(self, left_out: np.ndarray) -> np.ndarray:
+    def rows_without(self, left_out: np.ndarray) -> np.ndarray:
         return ~(left_out[self.examples.capture] | left_out[self.examples.background])
 
 

@@ -103,7 +103,7 @@ def varied(recording: Recording, rng: np.random.Generator) -> Recording:
             recording = _cut_off_from_the_web(recording)
     elif family in SLOWABLE and rng.random() < 0.7:
         recording = recording.stretched(np.exp(rng.uniform(-0.7, 2.7)), recording.is_attack)
-    elif family == "flood" and rng.random() < 0.5:
+    elif family in ("flood", "web-attack") and rng.random() < 0.5:
         recording = recording.stretched(np.exp(rng.uniform(0, 2)), recording.is_attack)
     if rng.random() < 0.3:
         recording = _thinned(recording, family, rng)

@@ -8,15 +8,15 @@ The peers read the packets again for every question, so they get a smaller captu
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from harness import SCRATCH, XTRIAGE, Cost, measure, print_table
-from traffic import capture
-
-from xtriage import api
 
 HOME = SCRATCH / "handover"
 SAMPLE = Path(__file__).parent.parent / "samples" / "incident.pcap"
@@ -26,14 +26,24 @@ def cost(command: str) -> Cost:
     return measure(f"{command} 2>/dev/null", XTRIAGE_HOME=str(HOME))
 
 
-def middle_flow(case: str) -> dict:
-    rows = next(api.flow_rows(case)).filter(protocol="tcp")
-    return rows.row(len(rows) // 2, named=True)
+def ask(line: str) -> dict:
+    """In another process, as is `capture`: a child's peak memory starts at its parent's."""
+    return json.loads(subprocess.check_output(f"{XTRIAGE} {line} --format json", shell=True))
+
+
+def capture(shape: str, flows: int) -> str:
+    code = f"import traffic; print(traffic.capture({shape!r}, {flows}))"
+    return subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent, text=True).strip()
+
+
+def web_flow() -> dict:
+    number = ask("cases show --port 80")["top_flows"][0]["flow"]
+    return {"flow": number, **ask(f"explain --flow {number}")["identity"]}
 
 
 def on_a_large_case(shape: str, flows: int) -> Iterator[tuple[object, ...]]:
     yield "scan", cost(f"{XTRIAGE} scan {capture(shape, flows)} --case large"), ""
-    flow, findings = middle_flow("large"), api.show_case("large").findings
+    flow, findings = web_flow(), ask("cases show")["findings"]
     for line in (
         "cases",
         "cases show",
@@ -49,7 +59,7 @@ def on_a_large_case(shape: str, flows: int) -> Iterator[tuple[object, ...]]:
 def beside_peers(flows: int, files: int) -> Iterator[tuple[object, ...]]:
     path = capture("office", flows)
     cost(f"{XTRIAGE} scan {path} --case office")
-    flow = middle_flow("office")
+    flow = web_flow()
     address, port = flow["src_ip"], flow["src_port"]
     extract, host = f"{XTRIAGE} extract --flow {flow['flow']} -o {HOME}/out", f"{XTRIAGE} host {address}"
     folder = HOME / "captures"

@@ -107,6 +107,15 @@ def test_networks_match_as_in_the_standard_library(addresses, bits):
     assert found.tolist() == [at for at, address in enumerate(addresses) if address in network]
 
 
+def test_narrowed_rows_keep_their_marks_and_allowances(cli, scanned, tmp_path):
+    (tmp_path / "allow.csv").write_text(f"address,port,family,reason\n{ATTACKER},,scan,ours\n")
+    line = ("cases", "show", "--port", 100, "--port", 4444, "--allow", tmp_path / "allow.csv", "--format", "jsonl")
+    rows = [json.loads(row) for row in cli(*line).out.splitlines()]
+    assert [row["allowed"] for row in rows] == ["ours", *[None] * 10]
+    api.mark("normal", flows=[rows[1]["flow"]])
+    assert [json.loads(row)["mark"] for row in cli(*line).out.splitlines()] == [None, "normal", *[None] * 9]
+
+
 def test_a_damaged_case_is_listed_reported_and_removable(cli, scanned, home):
     assert cli("cases", "verify", "--format", "json").json["intact"]
     (home / "cases/first/verdicts.parquet").write_bytes(b"PAR1")

@@ -11,9 +11,10 @@ from pathlib import Path
 import msgspec
 
 from xtriage import __version__, progress
+from xtriage.capture.files import path_text
 from xtriage.capture.source import Source, open_sources
 from xtriage.cases.case import MANIFEST, MODEL, SUMMARY, VERDICTS, Manifest, write_part, write_table
-from xtriage.cases.evidence import Evidence, Hashing, as_text
+from xtriage.cases.evidence import Evidence, Hashing
 from xtriage.errors import InputError
 from xtriage.flows.context import can_have_context
 from xtriage.flows.evidence import are_captures, read_sources
@@ -70,13 +71,13 @@ def analyse(
             version=__version__,
             created=datetime.now(UTC),
             evidence=records,
-            options={"model": as_text(wanted)} if wanted else {},
+            options={"model": path_text(wanted)} if wanted else {},
             model=scored.model.card.name,
             input=table.kind,
             flows=len(table.frame),
             intake=table.intake,
             details=list(table.details),
-            baseline=[as_text(Path(each).absolute()) for each in baseline],
+            baseline=[path_text(Path(each).absolute()) for each in baseline],
         )
         (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
     return summary, records

@@ -49,7 +49,7 @@ def _batches(
         table, verdicts = stored.table(run), stored.read(VERDICTS, run)
         added = marks.columns(table.frame["flow"], verdicts["finding"]) if marks else pl.DataFrame()
         if allowance:
-            verdicts, added = allowance.verdicts[run], added.hstack([allowance.verdicts["allowed"][run]])
+            verdicts, added = allowance.verdicts[run], pl.DataFrame([*added, allowance.verdicts["allowed"][run]])
         if wanted is not None:
             table = replace(table, frame=table.frame.filter(wanted[run]))
             verdicts, added = verdicts.filter(wanted[run]), added.filter(wanted[run]) if added.width else added

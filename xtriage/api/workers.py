@@ -11,9 +11,10 @@ from typing import NamedTuple
 import msgspec
 
 from xtriage import progress
+from xtriage.capture.files import path_text
 from xtriage.capture.source import open_sources
 from xtriage.cases import store
-from xtriage.cases.evidence import Hashing, as_text
+from xtriage.cases.evidence import Hashing
 from xtriage.errors import InputError
 from xtriage.output import naming_failures
 
@@ -137,8 +138,8 @@ def _largest_first(jobs: Sequence[Job]) -> list[Job]:
 
 def _failure(job: Job, error: Exception) -> Failure:
     cause = str(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
-    return Failure(as_text(job.path), as_text(cause.removeprefix(f"{job.path}: ")), isinstance(error, InputError))
+    return Failure(path_text(job.path), path_text(cause.removeprefix(f"{job.path}: ")), isinstance(error, InputError))
 
 
 def _killed(job: Job) -> Failure:
-    return Failure(as_text(job.path), "the process that scanned it was killed; it may need more memory", False)
+    return Failure(path_text(job.path), "the process that scanned it was killed; it may need more memory", False)

@@ -10,6 +10,7 @@ import numpy as np
 from xtriage.explain.lime import Neighbourhood, lime_weights
 from xtriage.explain.wording import label_of
 from xtriage.flows.features.catalogue import feature_named
+from xtriage.model.kitsune.ensemble import Ensemble
 from xtriage.triage.doubt import CONFIDENCE, is_unsure, role_at_ends
 from xtriage.triage.facts import largest
 from xtriage.triage.likeness import group_alike
@@ -108,12 +109,13 @@ def _why(scored: Scored, findings: list[Finding], rows: np.ndarray) -> list[list
     model, matrix, score = scored.model, scored.matrix(rows), scored.verdicts.score[rows]
     attacks = bool(scored.verdicts.attack[rows[0]])
     own, other = ("attack", "normal") if attacks else ("normal", "attack")
+    is_chance = not isinstance(model.detector, Ensemble)
     why = [[] for _ in rows] if attacks else _host_links(scored, findings, rows)
     for place in np.flatnonzero(score <= CONFIDENCE if attacks else is_unsure(score)):
-        if attacks or score[place] <= 0.5:
+        if is_chance and (attacks or score[place] <= 0.5):
             why[place].append(f"the model is only {abs(score[place] - (not attacks)) * 100:.0f} % sure of {own}")
         else:
-            why[place].append(f"it scores {score[place]:.2f}, short of the threshold of {model.card.threshold:.2f}")
+            why[place].append(f"it scores {score[place]:.2f}, and the threshold is {model.card.threshold:.2f}")
     if SECOND in model.estimators:
         second = model.estimators[SECOND].beyond_first(matrix)
         for place in np.flatnonzero((second > 0.5) != attacks):

@@ -1,4 +1,6 @@
-"""`scan` beside Argus and NFStream, as whole processes. usage: scan.py [small] [large] [flood] [shapes] [huge] [FILE...]
+"""`scan` beside Argus and NFStream, as whole processes.
+
+python benchmarks/scan.py [small] [large] [flood] [shapes] [huge] [FILE...]
 
 Peers: Debian's argus-server and argus-client, and NFStream in the Python that XTRIAGE_PEER_PYTHON names.
 """
@@ -59,8 +61,10 @@ def shapes() -> Iterator[Row]:
 
 
 def huge() -> Iterator[Row]:
-    path = capture("office", 10 * LARGE_FLOWS)
-    yield "100 million packets, 5.4 million flows", measure(f"{XTRIAGE} scan {path} 2>&1"), "", ""
+    """Cut to headers, so that ten times the large capture still fits in the page cache."""
+    for millions, flows in ((10, LARGE_FLOWS), (100, 10 * LARGE_FLOWS)):
+        cost = measure(f"{XTRIAGE} scan {capture('headers', flows)} 2>&1")
+        yield f"{millions} million packets of 96 bytes, {flows:,} flows", cost, "", ""
 
 
 def rows(wanted: list[str]) -> Iterator[Row]:

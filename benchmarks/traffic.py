@@ -1,11 +1,10 @@
 """Captures for timing, written straight to a file and kept in the scratch folder.
 
-Shapes: office, flood, one-flow, dns, ipv6. `python benchmarks/traffic.py SHAPE FLOWS` writes one to standard output.
+Shapes: office, headers (office cut to 96 bytes a packet), flood, one-flow, dns and ipv6.
 """
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -18,6 +17,7 @@ FIN, SYN, PSH, ACK = 1, 2, 8, 16
 EPOCH = 1_750_000_000
 LARGE_FLOWS = 540_000
 """About 10 million packets."""
+SNAP_LENGTH = 96
 FLOWS_A_SECOND = 300
 FLOWS_AT_ONCE = 20_000
 
@@ -109,14 +109,15 @@ def _frames(packets: Columns, shape: str) -> np.ndarray:
     tcp, ip_header = packets["tcp"], 40 if shape == "ipv6" else 20
     above_ip = packets["size"] + np.where(tcp, 20, 8)
     lengths = 14 + ip_header + above_ip
-    starts = np.cumsum(lengths + 16) - lengths
-    block = np.zeros(int(starts[-1] + lengths[-1]), np.uint8)
+    captured = lengths.clip(max=SNAP_LENGTH) if shape == "headers" else lengths
+    starts = np.cumsum(captured + 16) - captured
+    block = np.zeros(int(starts[-1] + captured[-1]), np.uint8)
 
     def put(offset: int, values: object, kind: str, where: np.ndarray | slice = slice(None)) -> None:
         octets = np.broadcast_to(values, len(starts))[where].astype(kind)[:, None].view(np.uint8)
         block[(starts[where] + offset)[:, None] + np.arange(octets.shape[1])] = octets
 
-    for offset, values in enumerate((EPOCH + packets["time"], packets["time"] % 1 * 1e6, lengths, lengths)):
+    for offset, values in enumerate((EPOCH + packets["time"], packets["time"] % 1 * 1e6, captured, lengths)):
         put(4 * offset - 16, values, "<u4")
     protocol = np.where(tcp, 6, 17)
     if shape == "ipv6":
@@ -146,7 +147,3 @@ def _frames(packets: Columns, shape: str) -> np.ndarray:
     questions = np.array([b"\x03www\x0fsite%011d\x03com\0\0\1\0\1" % site for site in packets["seq"][~tcp]], "S29")
     block[(starts[~tcp] + at + 20)[:, None] + np.arange(29)] = questions[:, None].view(np.uint8)
     return block
-
-
-if __name__ == "__main__":
-    write(sys.stdout.buffer, sys.argv[1], int(sys.argv[2]))

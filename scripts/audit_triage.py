@@ -10,13 +10,12 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
+from pages import DOCS, write_block
+
 from xtriage.api.auditing import Audit, audit
 from xtriage.audit.conclusions import percent
-from xtriage.output import atomic_output
 
 ROOT = Path(__file__).parent.parent
-PAGE = ROOT / "docs" / "audit.md"
-START, END = "<!-- written by scripts/audit_triage.py -->\n", "<!-- end -->\n"
 
 
 def section(title: str, result: Audit) -> Iterator[str]:
@@ -42,10 +41,7 @@ def main() -> None:
         ),
         *section("The public captures", audit([manifest], model="triage", **probes)),
     ]
-    print(block := "\n".join(lines))
-    before, rest = PAGE.read_text(encoding="utf-8").split(START)
-    with atomic_output(PAGE) as draft:
-        draft.write_text(f"{before}{START}{block}\n\n{END}{rest.split(END)[1]}", encoding="utf-8")
+    write_block(DOCS / "audit.md", "triage", "\n".join(lines) + "\n")
 
 
 if __name__ == "__main__":

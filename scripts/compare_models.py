@@ -5,11 +5,11 @@ python scripts/compare_models.py [bundled] [algorithms] [elsewhere]
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pages import table, write_block
 from rebuild_models import CIC, MODELS, ROOT, UNSW, DataSet, data_folder, manifest
 
 from xtriage import api
@@ -72,18 +72,10 @@ def elsewhere() -> Rows:
             yield place, f"`{name}`", *shares, figure(scores.mcc, 2), figure(scores.roc_auc, 2)
 
 
-def write_table(name: str, rows: Rows) -> None:
-    headings = next(rows)
-    lines = [f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows)]
-    block = "\n".join([f"<!-- {name} -->", *lines, "<!-- end -->"])
-    print(block)
-    PAGE.write_text(re.sub(f"<!-- {name} -->.*?<!-- end -->", lambda _: block, PAGE.read_text(), flags=re.DOTALL))
-
-
 if __name__ == "__main__":
     makers = {make.__name__: make for make in (bundled, algorithms, elsewhere)}
     if not makers.keys() >= set(sys.argv[1:]):
         raise SystemExit(__doc__)
     with showing_progress():
         for wanted in sys.argv[1:] or makers:
-            write_table(wanted, makers[wanted]())
+            write_block(PAGE, wanted, table(makers[wanted]()))

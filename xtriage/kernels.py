@@ -26,6 +26,7 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 # Without numba's runtime a kernel cannot allocate, so its caller passes the arrays in. In return it counts no
 # references, which makes calls between kernels free and halves the time to compile.
+_njit: Any = numba.njit  # its stubs lack some of these options
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
@@ -49,7 +50,7 @@ class _QuickCache(caching.FunctionCache):
 
 
 def _cached(function: Callable[..., Any], **options: bool) -> Any:
-    compiled = numba.njit(**_OPTIONS, **options)(function)
+    compiled = _njit(**_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # no folder can be written, so it compiles on every run
         compiled._cache = _QuickCache(function)
     return compiled
@@ -62,7 +63,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def subkernel(function: Callable[..., Any]) -> Any:
     """Compile a bounds-checked function that only kernels call."""
-    return numba.njit(boundscheck=True, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _njit(boundscheck=True, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 def unchecked_kernel(function: Callable[..., Any]) -> Any:

@@ -14,7 +14,8 @@ from tests.wire import A, B, connection, pcap, probe, save
 from xtriage import __version__
 
 QUIET = [pair for n in range(5) for pair in connection(n * n, A, B, 40000 + n, 443)]
-ROW_FIELDS = "flow start duration src_ip src_port dst_ip dst_port protocol name packets bytes community_id verdict family score review finding reasons"
+ROW_FIELDS = """flow start duration src_ip src_port dst_ip dst_port protocol name packets bytes community_id
+    verdict family score review finding reasons"""
 
 
 def test_the_sample_tells_its_true_story(cli, sample):

@@ -121,5 +121,5 @@ def detector_of(model: Model) -> Detector:
         threshold=0.5,
         query=lambda matrix: (model.probability(matrix) > model.card.threshold).astype(float),
         shap=shap,
-        training=stored and Training(stored.quantiles, stored.missing),
+        training=Training(stored.quantiles, stored.missing) if stored else None,
     )

@@ -79,8 +79,8 @@ def _merge(files: list[tuple[int, Generator[Batch, None, None]]]) -> Generator[B
     while heads or queue:
         # A file's own order is kept, so its clock is the latest time that it has shown.
         clocks = [np.maximum.accumulate(head.packets["time"]) for head in heads.values()]
-        safe_until = min((clock[-1] for clock in clocks), default=None)
-        if queue and (safe_until is None or queue[-1][0] < safe_until):
+        safe_until = min((clock[-1] for clock in clocks), default=0)
+        if queue and (not heads or queue[-1][0] < safe_until):
             file = queue.pop()[1]
             if head := next(file, None):
                 heads[file] = head

@@ -47,7 +47,7 @@ def _write_ids(keys: np.ndarray, texts: np.ndarray, block: np.ndarray, words: np
         for lane in range(lanes):
             bits, held, at = 0, 0, 2
             for index in range(5):
-                bits, held = bits << 32 | np.int64(states[84 - index, lane]), held + 32
+                bits, held = bits << 32 | states[84 - index, lane], held + 32
                 while held >= 6:
                     held -= 6
                     texts[start + lane, at] = BASE64[bits >> held & 63]
@@ -71,7 +71,7 @@ def _write_message(key: np.ndarray, block: np.ndarray) -> None:
     if not is_icmp or PAIRED_ICMP[np.int64(protocol == ICMP6), key[4] & 0xFF] >= 0:
         for field in range(0, 6, 2):  # the lesser endpoint goes first
             if key[field] != key[field + 1]:
-                first = np.int64(np.uint64(key[field]) > np.uint64(key[field + 1]))
+                first = int(np.uint64(key[field]) > np.uint64(key[field + 1]))
                 break
     for at in range(64):
         block[at] = 0

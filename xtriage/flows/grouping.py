@@ -85,7 +85,7 @@ def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
 
 def _own(values: np.ndarray, dtype: type) -> np.ndarray:
     """One layout for every call: a read-only or strided array would compile the kernel again."""
-    return np.require(values, dtype, "CWA")
+    return np.require(values, dtype, ("C", "W", "A"))
 
 
 @kernel

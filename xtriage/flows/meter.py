@@ -153,7 +153,7 @@ def _meter(
         # A packet out of time order falls between two flows of its key, and may belong to either.
         newer, steps = -1, 0
         while older >= 0 and packet["time"] < flows[older]["first"] and steps < MAX_STEPS_BACK:
-            newer, older, steps = older, np.int64(flows[older]["previous"]), steps + 1
+            newer, older, steps = older, flows[older]["previous"], steps + 1
         if older >= 0 and _continues(flows[older], packet):
             position = older
         elif newer >= 0 and _precedes(flows[newer], packet):
@@ -192,7 +192,7 @@ def _side(flow: np.void, packet: np.void) -> int:
 @subkernel
 def _initial_seq(packet: np.void) -> int:
     """The initiator's first sequence number, as a SYN or its answer shows it."""
-    return np.int64(packet["ack"]) - 1 & 0xFFFFFFFF if packet["flags"] & ACK else np.int64(packet["seq"])
+    return packet["ack"] - 1 & 0xFFFFFFFF if packet["flags"] & ACK else packet["seq"] & 0xFFFFFFFF
 
 
 @subkernel

@@ -23,7 +23,6 @@ def print_json(result: msgspec.Struct) -> None:
 
 def write_rows(batches: Iterable[pl.DataFrame], form: str, stream: IO[bytes] | None = None) -> None:
     """Write batches of rows as "csv" or "jsonl", to standard output unless a stream is given."""
-    import polars as pl
 
     stream = stream or sys.stdout.buffer
     for position, rows in enumerate(batches):

@@ -60,13 +60,13 @@ def left_out_tables(report: LeftOutReport) -> list[Rows]:
 
 def _overall(measures: Measures) -> Rows:
     tally = next(iter(measures.conditions.values()))
-    hours = measures.host_hours
+    hours, flagged = measures.host_hours, tally.benign_flows_flagged
     return [
         ("Attack captures caught", _of(tally.caught, tally.attacks)),
         ("Caught with the right family", _of(tally.right_family, tally.attacks)),
         (
             "Benign flows flagged",
-            f"{tally.benign_flows_flagged:,} of {tally.benign_flows:,} ({_flagged(tally.benign_flows_flagged, tally.benign_flows)})",
+            f"{flagged:,} of {tally.benign_flows:,} ({_flagged(flagged, tally.benign_flows)})",
         ),
         ("Benign captures with no finding", _of(tally.benign_captures_quiet, tally.benign_captures)),
         (
@@ -80,7 +80,7 @@ def _overall(measures: Measures) -> Rows:
 
 
 def _of(part: int, whole: int) -> str:
-    return f"{part} of {whole} ({100 * part / whole:.0f} %)" if whole else "-"
+    return f"{part} of {whole} ({100 * part / whole:.1f} %)" if whole else "-"
 
 
 def _flagged(part: int, whole: int) -> str:

@@ -36,7 +36,7 @@ def notable_facts(traffic: Traffic) -> list[Fact]:
                 "long connection",
                 int(traffic.flow[row]),
                 conversation(table, row),
-                show_quantity(traffic.duration[row], "s"),
+                show_quantity(float(traffic.duration[row]), "s"),
             )
             for row in longest
         ),
@@ -64,7 +64,8 @@ def _admin_pairs(traffic: Traffic) -> list[Fact]:
     for pair in largest(totals, 1):
         members, first = np.flatnonzero(pairs == pair), firsts[pair]
         src, dst = traffic.addresses(np.array([client[first], server[first]]))
-        detail = f"{LOGIN_SERVICES[port[first]]}, {show_quantity(totals[pair], 'bytes')}, connections: {len(members):,}"
+        amount = show_quantity(float(totals[pair]), "bytes")
+        detail = f"{LOGIN_SERVICES[port[first]]}, {amount}" + f" in {len(members):,} connections" * (len(members) > 1)
         biggest = rows[members[sizes[members].argmax()]]
         facts.append(
             Fact("internal admin", int(traffic.flow[biggest]), f"{src} → {endpoint(dst, int(port[first]))}", detail)

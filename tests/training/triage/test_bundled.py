@@ -27,27 +27,90 @@ ATTACKS = {
     "slow scan": ("scan", many(probe(30 * n, A, B, 15 + 3 * n) for n in range(150))),
     "padded scan": ("scan", [(port / 500, tcp(A, B, 40000, port, SYN, bytes(40))) for port in range(1, 800)]),
     "sweep": ("scan", [(n / 20, tcp(A, f"10.0.7.{n}", 40000, 445, SYN)) for n in range(1, 250)]),
-    "spoofed flood": ("flood", [(n / 1e4, tcp(f"198.18.{n >> 7}.{n & 127}", B, 2000 + n, 80, SYN)) for n in range(5000)]),
-    "reflection": ("flood", [(n / 1e4, udp(f"198.18.{n >> 7}.{n & 127}", B, 123, 40000, bytes(440))) for n in range(3000)]),
+    "spoofed flood": (
+        "flood",
+        [(n / 1e4, tcp(f"198.18.{n >> 7}.{n & 127}", B, 2000 + n, 80, SYN)) for n in range(5000)],
+    ),
+    "reflection": (
+        "flood",
+        [(n / 1e4, udp(f"198.18.{n >> 7}.{n & 127}", B, 123, 40000, bytes(440))) for n in range(3000)],
+    ),
     "ping flood": ("flood", [(n / 2000, icmp(A, B, 8, data=bytes(56))) for n in range(8000)]),
-    "slow post": ("slow-dos", many(connection(n / 20, A, B, 40000 + n, 80, [(b"a=1&b", b"")] * 8, gap=10) for n in range(200))),
-    "rdp guessing": ("brute-force", many(connection(n / 2, A, B, 40000 + n, 3389, [(bytes(300), bytes(400))] * 3, gap=0.1) for n in range(150))),
-    "directory guessing": ("web-attack", connection(0, A, B, 40000, 80, [(f"GET /{word(7)} HTTP/1.1\r\n".encode(), b"HTTP/1.1 404 Not Found\r\n") for _ in range(600)], gap=0.2)),
-    "jittered beacon": ("c2", many(connection(60 * n + rng.uniform(0, 20), A, FAR, 40000 + n, 4444, [(bytes(200), bytes(90))]) for n in range(40))),
-    "made-up domains": ("c2", many(lookup(n, A, RESOLVER, f"{word(14)}.com", 5000 + n, missing=True) for n in range(200))),
-    "dns tunnel": ("tunnel", many(lookup(n / 2, A, RESOLVER, f"{word(60, '0123456789abcdef')}.t.example.org", 5000 + n, kind=16) for n in range(100))),
-    "icmp tunnel": ("tunnel", many([(n / 3, icmp(A, FAR, 8, data=bytes(rng.randrange(60, 900)))), (n / 3 + 0.02, icmp(FAR, A, 0, data=bytes(rng.randrange(60, 1400))))] for n in range(200))),
-}  # fmt: skip
+    "slow post": (
+        "slow-dos",
+        many(connection(n / 20, A, B, 40000 + n, 80, [(b"a=1&b", b"")] * 8, gap=10) for n in range(200)),
+    ),
+    "rdp guessing": (
+        "brute-force",
+        many(connection(n / 2, A, B, 40000 + n, 3389, [(bytes(300), bytes(400))] * 3, gap=0.1) for n in range(150)),
+    ),
+    "directory guessing": (
+        "web-attack",
+        connection(
+            0,
+            A,
+            B,
+            40000,
+            80,
+            [(f"GET /{word(7)} HTTP/1.1\r\n".encode(), b"HTTP/1.1 404 Not Found\r\n") for _ in range(600)],
+            gap=0.2,
+        ),
+    ),
+    "jittered beacon": (
+        "c2",
+        many(
+            connection(60 * n + rng.uniform(0, 20), A, FAR, 40000 + n, 4444, [(bytes(200), bytes(90))])
+            for n in range(40)
+        ),
+    ),
+    "made-up domains": (
+        "c2",
+        many(lookup(n, A, RESOLVER, f"{word(14)}.com", 5000 + n, missing=True) for n in range(200)),
+    ),
+    "dns tunnel": (
+        "tunnel",
+        many(
+            lookup(n / 2, A, RESOLVER, f"{word(60, '0123456789abcdef')}.t.example.org", 5000 + n, kind=16)
+            for n in range(100)
+        ),
+    ),
+    "icmp tunnel": (
+        "tunnel",
+        many(
+            [
+                (n / 3, icmp(A, FAR, 8, data=bytes(rng.randrange(60, 900)))),
+                (n / 3 + 0.02, icmp(FAR, A, 0, data=bytes(rng.randrange(60, 1400)))),
+            ]
+            for n in range(200)
+        ),
+    ),
+}
 
 BENIGN = {
-    "steady keep-alive": many(connection(host, f"10.0.0.{host}", FAR, 40000, 5223, [(bytes(60), bytes(40))] * 40, gap=60) for host in range(1, 6)),
-    "steady polling": many(lookup(host, f"10.0.0.{host}", RESOLVER, "mail.example.com", 5000, FAR) for host in range(1, 6))
-    + many(connection(60 * n + host + 1, f"10.0.0.{host}", FAR, 40000 + n, 443, [(bytes(500), bytes(4000))]) for n in range(40) for host in range(1, 6)),
+    "steady keep-alive": many(
+        connection(host, f"10.0.0.{host}", FAR, 40000, 5223, [(bytes(60), bytes(40))] * 40, gap=60)
+        for host in range(1, 6)
+    ),
+    "steady polling": many(
+        lookup(host, f"10.0.0.{host}", RESOLVER, "mail.example.com", 5000, FAR) for host in range(1, 6)
+    )
+    + many(
+        connection(60 * n + host + 1, f"10.0.0.{host}", FAR, 40000 + n, 443, [(bytes(500), bytes(4000))])
+        for n in range(40)
+        for host in range(1, 6)
+    ),
     "traceroute": [(n / 10, udp(A, FAR, 40000 + n, 33434 + n, bytes(32))) for n in range(30)],
-    "long ping": many([(n, icmp(A, B, 8, data=bytes(56))), (n + 0.01, icmp(B, A, 0, data=bytes(56)))] for n in range(900)),
-    "mistyped password": many(connection(8 * n, A, B, 40000 + n, 22, [(b"SSH-" + bytes(300), b"SSH-" + bytes(400))] * 4) for n in range(2)),
-    "busy server": many(connection(n / 100, f"198.18.{n >> 7}.{n & 127}", B, 40000, 443, [(bytes(500), bytes(rng.randrange(9000)))]) for n in range(3000)),
-}  # fmt: skip
+    "long ping": many(
+        [(n, icmp(A, B, 8, data=bytes(56))), (n + 0.01, icmp(B, A, 0, data=bytes(56)))] for n in range(900)
+    ),
+    "mistyped password": many(
+        connection(8 * n, A, B, 40000 + n, 22, [(b"SSH-" + bytes(300), b"SSH-" + bytes(400))] * 4) for n in range(2)
+    ),
+    "busy server": many(
+        connection(n / 100, f"198.18.{n >> 7}.{n & 127}", B, 40000, 443, [(bytes(500), bytes(rng.randrange(9000)))])
+        for n in range(3000)
+    ),
+}
 
 
 @pytest.mark.parametrize("name", ATTACKS)

@@ -1,8 +1,8 @@
 """xtriage's own features. Those without a recipe are computed in `flows.context`.
 
 A minute or an hour is a window centred on the flow's start. A service is one client's traffic to one port of one
-server, and a listener is that port for all clients. A flow has failed if it is TCP and carried no data, or is of another
-protocol and only one side sent.
+server, and a listener is that port for all clients. A flow has failed if it is TCP and exchanged no data, or is of
+another protocol and only one side sent.
 """
 
 from __future__ import annotations
@@ -94,16 +94,19 @@ FEATURES = [
     *_group(
         "ports tried",
         ("pair_ports_minute", "count", "ports tried", "{} ports tried on this host in a minute"),
-        ("pair_failed_ports_minute", "count", "ports probed/min", "{} ports probed in a minute, with no data exchanged"),
+        ("pair_failed_ports_minute", "count", "ports probed/min",
+         "{} ports probed in a minute, with no data exchanged"),
         ("pair_failed_ports_hour", "count", "ports probed/h", "{} ports probed in an hour, with no data exchanged"),
-        ("pair_failed_service_ports", "count", "known ports probed", "{} well-known ports probed, with no data exchanged"),
+        ("pair_failed_service_ports", "count", "known ports probed",
+         "{} well-known ports probed, with no data exchanged"),
         ("pair_failed_share", "share", "share failed", "{} of its connections to this host got nowhere"),
     ),
     *_group(
         "hosts tried",
         ("port_targets_minute", "count", "hosts tried", "{} hosts tried on this port in a minute"),
         ("port_failed_targets_hour", "count", "hosts failed", "{} hosts probed on this port in an hour, to no effect"),
-        ("port_failed_target_share", "share", "share of hosts failed", "{} of the hosts tried on this port gave nothing"),
+        ("port_failed_target_share", "share", "share of hosts failed",
+         "{} of the hosts tried on this port gave nothing"),
         ("subnet_targets_hour", "count", "subnet hosts", "{} hosts of one subnet tried on this port"),
         ("subnet_failed_targets_hour", "count", "subnet failed", "{} hosts of one subnet probed, to no effect"),
     ),
@@ -111,16 +114,20 @@ FEATURES = [
         "load",
         ("target_flows_second", "count", "target flows/s", "{} flows to the target in a second"),
         ("target_sources_second", "count", "sources/s", "{} sources reached the target in a second"),
-        ("target_failed_sources_minute", "count", "sources failed", "{} sources sent the target empty or unanswered flows in a minute"),
+        ("target_failed_sources_minute", "count", "sources failed",
+         "{} sources sent the target empty or unanswered flows in a minute"),
         ("listener_flows_minute", "count", "port flows/min", "{} flows to the target's port in a minute"),
         ("listener_failed_share", "share", "port share failed", "{} of the flows to the target's port got nowhere"),
-        ("listener_half_open_minute", "count", "half-open", "{} handshakes with the target's port left unfinished in a minute"),
-        ("source_replies_second", "count", "unasked replies", "{} hosts sent it replies that it never asked for, in a second"),
+        ("listener_half_open_minute", "count", "half-open",
+         "{} handshakes with the target's port left unfinished in a minute"),
+        ("source_replies_second", "count", "unasked replies",
+         "{} hosts sent it replies that it never asked for, in a second"),
     ),
     *_group(
         "rarity",
         ("listener_clients", "count", "service users", "hosts that use this service: {}"),
-        ("source_odd_peers", "count", "odd-port peers", "peers on unusual ports in an hour: {} (file sharing has dozens)"),
+        ("source_odd_peers", "count", "odd-port peers",
+         "peers on unusual ports in an hour: {} (file sharing has dozens)"),
         ("resolved", "flag", "named by DNS", "DNS gave the server's address|no DNS answer gave the server's address"),
         ("domain_clients", "count", "domain users", "hosts that ask for this domain: {}"),
     ),

@@ -100,7 +100,8 @@ class Watcher:
             )
             self.unscored = count
         if self._flow_count > len(self._worst):
-            for array in (self._worst, *self._columns):
+            arrays: list[np.ndarray] = [self._worst, *self._columns]
+            for array in arrays:
                 array.resize(self._flow_count + self._flow_count // 4, refcheck=False)
         while self._waiting:
             for packets, flow in _parts(*self._waiting.pop(0)):

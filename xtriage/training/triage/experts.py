@@ -68,17 +68,20 @@ EXPERTS = (
            [{"target_sources_second": 80}, {"packets_sent": -2}, {"data_received": -1}], "+failed"),
     Expert("flood of empty flows", "flood", {"to_group": NO, "failed": YES},
            [{"target_sources_second": 30, "target_failed_sources_minute": 100, "listener_flows_minute": 300,
-             "listener_half_open_minute": 60}, {"listener_failed_share": 0.5}], "is_tcp -dns_port +target_flows_second"),
+             "listener_half_open_minute": 60}, {"listener_failed_share": 0.5}],
+           "is_tcp -dns_port +target_flows_second"),
     Expert("flood of requests", "flood web-attack brute-force slow-dos",
            TO_ONE_HOST | {"failed": NO, "login_port": NO}, [{"service_flows_minute": 300, "web_requests_minute": 300}],
            "-web_paths +web_port -web_asset_share +service_like_sizes +listener_flows_minute"),
     Expert("flood of look-ups", "flood tunnel", {"dns_port": YES}, [{"service_flows_minute": 600, "packet_rate": 300}],
            "+service_like_sizes +target_flows_second"),
     Expert("reflection flood", "flood", {"unasked": YES}, [{"source_replies_second": 30}]),
-    Expert("ping flood", "flood", {"is_ping": YES}, [{"packet_rate": 10}, {"packets_sent": 100, "packets_received": 100}]),
+    Expert("ping flood", "flood", {"is_ping": YES}, [{"packet_rate": 10},
+           {"packets_sent": 100, "packets_received": 100}]),
     Expert("flood in one flow", "flood", {"to_group": NO, "is_icmp": NO, "failed": YES}, [{"packet_rate": 100}],
            "+packets_sent is_tcp -size_variety odd_port"),
-    Expert("connections held open", "slow-dos brute-force", {"is_tcp": YES, "unasked": NO}, [{"service_held_minute": 16}],
+    Expert("connections held open", "slow-dos brute-force", {"is_tcp": YES, "unasked": NO},
+           [{"service_held_minute": 16}],
            "+seconds -service_sent_mean -service_received_mean +service_like_sizes"),
 
     Expert("SSH guessing", "brute-force", {"is_ssh": YES}, [GUESSES], LIKE_GUESSES),
@@ -99,7 +102,8 @@ EXPERTS = (
            [{"service_visits": 6}, RHYTHM, NOT_PEER_TO_PEER], BEACON),
     Expert("beacon on a usual port", "c2", CALLING_OUT | {"odd_port": NO, "service_steadiness": SEEN},
            [{"service_visits": 8}, RHYTHM], BEACON + " +web_port -service_received_mean"),
-    Expert("heartbeat on an unusual port", "c2", CALLING_OUT | {"is_tcp": YES, "odd_port": YES, "burst_steadiness": SEEN},
+    Expert("heartbeat on an unusual port", "c2",
+           CALLING_OUT | {"is_tcp": YES, "odd_port": YES, "burst_steadiness": SEEN},
            [{"bursts": 6}, NOT_PEER_TO_PEER], HEARTBEAT),
     Expert("heartbeat on a usual port", "c2", CALLING_OUT | {"is_tcp": YES, "odd_port": NO, "burst_steadiness": SEEN},
            [{"bursts": 12, "exchanges": 12, "web_requests_hour": 12}], HEARTBEAT + " web_port is_tls"),
@@ -111,15 +115,20 @@ EXPERTS = (
            [{"domain_names_hour": 10, "domain_long_names_hour": 6, "domain_data_lookups": 8}],
            "+domain_name_length +domain_data_types +domain_odd_names -domain_clients -domain_missing"),
     Expert("DNS tunnel with unseen names", "tunnel", {"dns_port": YES, "domain_names_hour": UNSEEN},
-           [{"sent_size": 90, "received_size": 300}, {"packets_sent": 10, "packets_received": 10, "service_flows_hour": 10}],
+           [{"sent_size": 90, "received_size": 300},
+            {"packets_sent": 10, "packets_received": 10, "service_flows_hour": 10}],
            "+service_like_sizes +service_sent_mean is_tcp"),
     Expert("ICMP tunnel", "tunnel", {"is_ping": YES},
            [{"packets_sent": 6, "packets_received": 6}, {"size_variety": 0.1, "sent_size": 200, "received_size": 200}]),
 )
 # fmt: on
 
-NAMER_FEATURES = """failed unasked is_tcp is_icmp login_port web_port dns_port is_ssh seconds sent_size pair_ports_minute
-    pair_failed_ports_hour subnet_targets_hour service_flows_minute service_held_minute service_gap target_sources_second
-    target_failed_sources_minute source_replies_second listener_half_open_minute web_requests_minute web_paths web_targets
-    web_injection_share web_submit_share web_error_share domain_names_hour domain_name_length domain_missing""".split()  # noqa: SIM905
+NAMER_FEATURES = (
+    "failed", "unasked", "is_tcp", "is_icmp", "login_port", "web_port", "dns_port", "is_ssh", "seconds", "sent_size",
+    "pair_ports_minute", "pair_failed_ports_hour", "subnet_targets_hour", "service_flows_minute",
+    "service_held_minute", "service_gap", "target_sources_second", "target_failed_sources_minute",
+    "source_replies_second", "listener_half_open_minute", "web_requests_minute", "web_paths", "web_targets",
+    "web_injection_share", "web_submit_share", "web_error_share", "domain_names_hour", "domain_name_length",
+    "domain_missing",
+)  # fmt: skip
 """What tells one family from another, once a flow is known to be an attack."""

@@ -139,7 +139,7 @@ def _padded(recording: Recording, rng: np.random.Generator) -> Recording:
 
 
 def _thinned(recording: Recording, family: str | None, rng: np.random.Generator) -> Recording:
-    """A shorter capture of the same: the start of an attack that has packets to spare, or any part of benign traffic."""
+    """A shorter capture of the same: the start of a long attack, or any part of benign traffic."""
     own = np.flatnonzero(recording.is_attack if family else recording.labels == BENIGN)
     least = 1000 if family in ("flood", "slow-dos") else 200
     if len(own) <= least:

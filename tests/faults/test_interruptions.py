@@ -68,7 +68,7 @@ def test_a_scan_on_a_full_disk(cli, scanned, capture, rules, home, room):
     with room_for(room):
         ran = cli("scan", capture, "--model", rules, "--case", "second")
     assert (ran.status, ran.out, len(ran.err.splitlines())) == (3, "", 1)
-    assert "second: not written: File too large" in ran.err
+    assert "not written" in ran.err and str(home) in ran.err
     assert contents(home) == before
 
 

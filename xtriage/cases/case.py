@@ -138,7 +138,11 @@ def packets_in(flows: pl.DataFrame) -> int:
 
 
 def write_part(folder: Path, part: str, frame: pl.DataFrame) -> None:
-    frame.write_parquet(folder / f"{part}.parquet", compression="lz4", statistics=False, row_group_size=ROWS_IN_GROUP)
+    path = folder / f"{part}.parquet"
+    try:
+        frame.write_parquet(path, compression="lz4", statistics=False, row_group_size=ROWS_IN_GROUP)
+    except pl.exceptions.ComputeError as error:  # which may not name its cause
+        raise OSError(f"{folder.parent}: the case was not written; the disk may be full ({error})") from error
 
 
 def write_table(folder: Path, table: FlowTable) -> None:

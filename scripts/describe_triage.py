@@ -10,7 +10,7 @@ from xtriage.model.store import load_card
 from xtriage.render.left_out import left_out_tables
 from xtriage.render.plots.figure import ATTACK_COLOUR, plot
 from xtriage.training.triage.experts import EXPERTS
-from xtriage.training.triage.report import LeftOutReport
+from xtriage.training.triage.results import LeftOutReport
 
 
 def draw_reliability(report: LeftOutReport) -> None:

@@ -11,8 +11,6 @@ from typing import Any
 
 import msgspec
 
-from xtriage.training.triage.report import LeftOutReport
-
 FOLDER = Path(__file__).parent.parent / "schemas"
 RESULTS = {
     "adapt/1": "adapting.Adaptation",
@@ -45,7 +43,6 @@ def file_of(schema: str) -> Path:
 def schema_of(name: str) -> dict[str, Any]:
     source, kind = RESULTS[name].split(".")
     names = vars(import_module(f"xtriage.api.{source}"))
-    names.setdefault("LeftOutReport", LeftOutReport)  # slow to import, so evaluate names it for type checkers only
     definitions = msgspec.json.schema(names[kind], schema_hook=lambda _: ROWS)["$defs"]
     root = definitions.pop(kind)
     root["properties"]["schema"] = {"const": f"xtriage.{name}"}

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -18,9 +17,7 @@ from xtriage.training.corpus import read_manifests
 from xtriage.training.labelled import Data, Labelled, read_labelled
 from xtriage.training.metrics import Scores, measure, measure_model
 from xtriage.training.selection import correlations
-
-if TYPE_CHECKING:
-    from xtriage.training.triage.report import LeftOutReport
+from xtriage.training.triage.results import LeftOutReport
 
 LEFT_OUT_CAVEAT = (
     "Each source was scored by a model trained without it. Lab sources and flows of unknown label are not scored."

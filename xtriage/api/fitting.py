@@ -30,7 +30,7 @@ from xtriage.training.recipe import Recipe
 from xtriage.training.search import Trial, candidates, run_trials
 from xtriage.training.splits import held_out
 from xtriage.training.summaries import attach_summaries
-from xtriage.training.triage.report import LeftOutReport
+from xtriage.training.triage.results import LeftOutReport
 
 LEFT_OUT = "left-out sources"
 HELD_OUT = {"stratified": "held-out rows", "group": "held-out groups", "day": "held-out days"}

@@ -9,7 +9,6 @@ import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -44,13 +43,11 @@ def _root(
 def build_app() -> typer.Typer:
     app = typer.Typer(callback=_root, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
     for name in COMMANDS:
-        module = f"xtriage.cli.{'global_' if name == 'global' else name}"
-        if find_spec(module):
-            command = import_module(module).command
-            if isinstance(command, typer.Typer):
-                app.add_typer(command, name=name)
-            else:
-                app.command(name)(command)
+        command = import_module(f"xtriage.cli.{'global_' if name == 'global' else name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
     return app
 
 

@@ -24,6 +24,8 @@ from xtriage.model.trees import Trees
 
 GOOD_FIDELITY, FAIR_FIDELITY = 0.75, 0.5
 COMPARED = 5
+ROUNDING = 1e-6
+"""A contribution this small is an error of float32, not a cause."""
 NEGLIGIBLE = 0.05
 """A weight under this share of the largest is no top feature, however few the others."""
 
@@ -225,7 +227,7 @@ def _ordinary(model: Model, feature: int) -> str | None:
 def _causes(contributions: list[Contribution]) -> list[Cause]:
     groups: dict[str, list[Contribution]] = {}
     for each in contributions:
-        if each.contribution:
+        if abs(each.contribution) > ROUNDING:
             groups.setdefault(feature_named(each.feature).group or each.feature, []).append(each)
     causes = []
     for group, members in groups.items():

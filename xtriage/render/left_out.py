@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from rich.console import Console
 
 from xtriage.render.text import plain_table, safe
-
-if TYPE_CHECKING:
-    from xtriage.training.triage.report import LeftOutReport, Measures
+from xtriage.training.triage.results import LeftOutReport, Measures
 
 Rows = list[tuple[str, ...]]
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 from rich.text import Text
 
 from xtriage.render.data import write_rows
+from xtriage.render.left_out import print_left_out
 from xtriage.render.scores import TITLES, figure, percent, side_by_side
 from xtriage.render.text import console, plain_table, safe
+from xtriage.training.triage.results import LeftOutReport
 
 if TYPE_CHECKING:
     from xtriage.model.card import Card
@@ -51,7 +54,7 @@ def print_card(card: Card) -> None:
     screen = console()
     screen.print(Text(safe(f"{card.name}: {card.description}"), "bold"), end="\n\n")
     scored = {name: value for name, value in card.metrics.items() if isinstance(value, dict) and TITLES.keys() & value}
-    hidden = [*scored, "left_out"]  # the whole report on left-out sources is in the JSON
+    hidden = [*scored, "left_out"]
     rate = card.false_alarm_rate
     facts = {
         "Algorithm": card.algorithm,
@@ -76,6 +79,9 @@ def print_card(card: Card) -> None:
     screen.print(table)
     if scored:
         screen.print("", side_by_side(scored.items()))
+    if "left_out" in card.metrics:
+        screen.print()
+        print_left_out(screen, msgspec.convert(card.metrics["left_out"], LeftOutReport))
     if card.caveat:
         screen.print("\n" + safe(card.caveat))
 

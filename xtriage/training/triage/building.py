@@ -18,7 +18,8 @@ from xtriage.training.metrics import Predictions
 from xtriage.training.recording import BENIGN, UNKNOWN
 from xtriage.training.summaries import attach_summaries
 from xtriage.training.triage.baseline import baseline_families
-from xtriage.training.triage.report import LeftOutReport, judge, measures_of, reliability
+from xtriage.training.triage.report import judge, measures_of, reliability
+from xtriage.training.triage.results import LeftOutReport
 from xtriage.training.triage.study import FOLDS, Study
 from xtriage.training.triage.trials import AS_RECORDED
 from xtriage.triage.attacks import FAMILIES
@@ -27,10 +28,11 @@ DESCRIPTION = (
     "Finds seven families of attack in any network's traffic, mostly from what each flow's hosts did around it."
 )
 BLIND_SPOTS = [
-    "A controller that is contacted only a few times, or over an ordinary port with the timing of ordinary software.",
-    "Guessing of under about ten connections, and web attacks of a few requests or inside TLS.",
-    "Exploits, malware downloads, lateral movement and bulk theft over an ordinary protocol: no family covers them.",
-    "A client that hammers one service on purpose, such as a load test or a sanctioned scanner, is flagged.",
+    "a controller that is contacted only a few times, or over an ordinary port with the timing of ordinary software.",
+    "guessing of under about ten connections or over UDP, and web attacks of a few requests or inside TLS.",
+    "without payloads, most web attacks, made-up domains and low-volume DNS tunnels.",
+    "exploits, malware downloads, lateral movement and bulk theft over an ordinary protocol: no family covers them.",
+    "a client that hammers one service on purpose, such as a load test or a sanctioned scanner, is flagged.",
 ]
 
 

@@ -80,7 +80,7 @@ EXPERTS = (
            {"packets_sent": 100, "packets_received": 100}]),
     Expert("flood in one flow", "flood", {"to_group": NO, "is_icmp": NO, "failed": YES}, [{"packet_rate": 100}],
            "+packets_sent is_tcp -size_variety odd_port"),
-    Expert("connections held open", "slow-dos brute-force", {"is_tcp": YES, "unasked": NO},
+    Expert("connections held open", "slow-dos brute-force", {"is_tcp": YES, "unasked": NO, "is_ssh": NO},
            [{"service_held_minute": 16}],
            "+seconds -service_sent_mean -service_received_mean +service_like_sizes"),
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from xtriage.flows.addresses import is_internal
@@ -14,6 +13,7 @@ from xtriage.flows.context.view import MINUTE
 from xtriage.training.corpus import Entry
 from xtriage.training.recording import BENIGN
 from xtriage.training.triage.calibration import calibration_weights
+from xtriage.training.triage.results import Measures, ReliabilityBin, Tally
 from xtriage.training.triage.trials import AS_RECORDED, CONDITIONS, Trial
 from xtriage.triage.attacks import FAMILIES, group_attacks
 from xtriage.triage.stories import tell
@@ -21,51 +21,6 @@ from xtriage.triage.traffic import Traffic
 
 LONG_CAPTURE_HOURS = 1 / 6
 RELIABILITY_EDGES = (0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1)
-
-
-class Tally(msgspec.Struct):
-    attacks: int
-    caught: int
-    """One finding holds at least half of the attack's flows."""
-    right_family: int
-    benign_flows: int
-    benign_flows_flagged: int
-    benign_captures: int
-    benign_captures_quiet: int
-
-
-class Measures(msgspec.Struct):
-    conditions: dict[str, Tally]
-    families: dict[str, Tally]
-    right_roles: int
-    """Among the attacks caught as recorded."""
-    single_findings: int
-    """Caught attacks whose flows are in one finding."""
-    most_findings: int
-    host_hours: float
-    """Of the internal hosts that connect in benign captures of ten minutes or more."""
-    false_findings: int
-    """In those captures."""
-    missed: list[str]
-    false_alarms: list[str]
-
-
-class ReliabilityBin(msgspec.Struct):
-    low: float
-    high: float
-    flows: int
-    """With each attack counted as 500 flows at most."""
-    mean_score: float
-    attack_share: float
-
-
-class LeftOutReport(msgspec.Struct):
-    folds: int
-    sources: int
-    model: Measures
-    baseline: Measures
-    """Fixed thresholds on the same context."""
-    reliability: list[ReliabilityBin]
 
 
 class Judged(NamedTuple):

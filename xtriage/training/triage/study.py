@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -107,7 +108,9 @@ def _folds(entries: Sequence[Entry]) -> np.ndarray:
 def _in_parallel(description: str, work: Callable[..., Any], tasks: Sequence[Iterable[Any]]) -> list[Any]:
     jobs = CORES if len(tasks) > 4 * TASKS_AT_ONCE else 1
     results = []
-    with progress.task(description, len(tasks)) as task:
+    with progress.task(description, len(tasks)) as task, warnings.catch_warnings():
+        # joblib takes a worker's cache of captures for a leak, and restarts the worker, which is harmless.
+        warnings.filterwarnings("ignore", "A worker stopped")
         for result in Parallel(jobs, return_as="generator", batch_size=TASKS_AT_ONCE)(
             delayed(work)(*each) for each in tasks
         ):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from xtriage.kernels import CORES
+from xtriage.cores import CORES
 from xtriage.model.card import Card
 from xtriage.model.model import Model
 from xtriage.training.convert import from_xgboost

@@ -6,8 +6,8 @@ Shapes: office, headers (office cut to 96 bytes a packet), flood, one-flow, dns 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from harness import SCRATCH
@@ -29,16 +29,18 @@ def capture(shape: str, flows: int) -> Path:
     path = SCRATCH / f"{shape}-{flows}.pcap"
     if not path.exists():
         SCRATCH.mkdir(parents=True, exist_ok=True)
-        with path.with_suffix(".part").open("wb") as file:
-            write(file, shape, flows)
+        # In another process: a measured command inherits this one's peak memory.
+        with ProcessPoolExecutor(1) as writer:
+            writer.submit(_write, path.with_suffix(".part"), shape, flows).result()
         path.with_suffix(".part").rename(path)
     return path
 
 
-def write(file: BinaryIO, shape: str, flows: int) -> None:
-    file.write(FILE_HEADER)
-    for packets in _blocks(shape, flows):
-        file.write(_frames(packets, shape))
+def _write(path: Path, shape: str, flows: int) -> None:
+    with path.open("wb") as file:
+        file.write(FILE_HEADER)
+        for packets in _blocks(shape, flows):
+            file.write(_frames(packets, shape))
 
 
 def _blocks(shape: str, flows: int) -> Iterator[Columns]:

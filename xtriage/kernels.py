@@ -1,4 +1,4 @@
-"""How every numba kernel is compiled, and how kernels use both cores.
+"""How every numba kernel is compiled.
 
 numba caches beside the source, or in the user's cache folder where the install is read-only. A kernel may call
 kernels, and use constants, of its own package and of `capture`: a change to either compiles it again.
@@ -6,23 +6,17 @@ kernels, and use constants, of its own package and of `capture`: a change to eit
 
 from __future__ import annotations
 
-import os
 import zlib
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import caching, event
 
 from xtriage.progress import notice
-
-Item = TypeVar("Item")
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 # Without numba's runtime a kernel cannot allocate, so its caller passes the arrays in. In return it counts no
 # references, which makes calls between kernels free and halves the time to compile.
@@ -69,26 +63,6 @@ def subkernel(function: Callable[..., Any]) -> Any:
 def unchecked_kernel(function: Callable[..., Any]) -> Any:
     """Compile without bounds checks, for inner loops whose indices were validated beforehand."""
     return _cached(function)
-
-
-def in_slices(work: Callable[[slice], object], rows: int, least: int = 4096) -> None:
-    """Call `work` on slices that cover `rows`, a thread a core, each of at least `least` rows."""
-    parts = min(CORES, rows // least)
-    if parts < 2:
-        work(slice(0, rows))
-        return
-    edges = [rows * part // parts for part in range(parts + 1)]
-    with ThreadPoolExecutor(parts) as pool:
-        list(pool.map(work, [slice(start, stop) for start, stop in pairwise(edges)]))
-
-
-def ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, each made on another core while the caller works on the one before."""
-    with ThreadPoolExecutor(1) as maker:
-        coming = maker.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = maker.submit(next, items, None)
-            yield item
 
 
 @cache

@@ -12,9 +12,9 @@ import msgspec
 from threadpoolctl import threadpool_limits
 
 from xtriage import progress
+from xtriage.cores import CORES
 from xtriage.errors import InputError
 from xtriage.flows.table import NORMAL
-from xtriage.kernels import CORES
 from xtriage.model.card import Card
 from xtriage.model.model import Model
 from xtriage.model.store import save_model

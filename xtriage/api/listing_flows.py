@@ -13,9 +13,9 @@ from xtriage.cases.case import ROWS_IN_GROUP, VERDICTS, Case
 from xtriage.cases.marks import read_marks
 from xtriage.cases.selection import matches
 from xtriage.cases.store import open_case
+from xtriage.cores import ahead
 from xtriage.flows.identity import identity_frame
 from xtriage.flows.table import FlowTable
-from xtriage.kernels import ahead
 from xtriage.triage.reasons import reason_column
 from xtriage.triage.summary import Selection
 

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from xtriage import progress
 from xtriage.audit.student import Ranking, Student
-from xtriage.kernels import CORES
+from xtriage.cores import CORES
 
 HELD_OUT_SHARE = 0.3
 MOST_JUDGING_ROWS = 10_000

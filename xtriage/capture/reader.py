@@ -12,8 +12,8 @@ from xtriage.capture.decode import decode
 from xtriage.capture.packet import PACKET, Batch
 from xtriage.capture.records import DamagedError, framing_of
 from xtriage.capture.source import Source, fill
+from xtriage.cores import ahead
 from xtriage.errors import InputError
-from xtriage.kernels import ahead
 
 CHUNK_BYTES = 2 << 20
 BATCH_PACKETS = 1 << 14

@@ -13,7 +13,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from xtriage.kernels import in_slices, unchecked_kernel
+from xtriage.cores import in_slices
+from xtriage.kernels import unchecked_kernel
 from xtriage.model.binning import Binning, column_blocks
 from xtriage.model.tree_scoring import BLOCK_ROWS, node_records
 from xtriage.model.trees import Trees

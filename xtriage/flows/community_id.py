@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from xtriage.capture.packet import ICMP, ICMP6, IPV4_HIGH, SCTP, TCP, UDP, paired_icmp_types
-from xtriage.kernels import in_slices, kernel, subkernel
+from xtriage.cores import in_slices
+from xtriage.kernels import kernel, subkernel
 
 PAIRED_ICMP = paired_icmp_types()
 BASE64 = np.frombuffer(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", np.uint8)

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from xtriage.capture.packet import ACK, RST, SECOND, SKIP_REASONS, TCP, Batch
+from xtriage.cores import in_slices
 from xtriage.flows.addresses import address_texts, is_group_address
 from xtriage.flows.direction import sent_by_responder
 from xtriage.flows.grouping import number_pairs
 from xtriage.flows.messages import Messages, flow_names
 from xtriage.flows.meter import FLOW, Meter, Metered
 from xtriage.flows.table import FlowTable, Intake
-from xtriage.kernels import in_slices
 
 SIDED = {
     "port": np.uint16,

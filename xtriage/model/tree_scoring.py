@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xtriage.kernels import in_slices, unchecked_kernel
+from xtriage.cores import in_slices
+from xtriage.kernels import unchecked_kernel
 from xtriage.model.binning import Binning, column_blocks
 
 if TYPE_CHECKING:

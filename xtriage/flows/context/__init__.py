@@ -9,11 +9,11 @@ from dataclasses import replace
 import polars as pl
 
 from xtriage import progress
+from xtriage.cores import CORES
 from xtriage.flows.context import counts, dns, rhythm, web
 from xtriage.flows.context.view import NEEDED_COLUMNS, View
 from xtriage.flows.features import own
 from xtriage.flows.table import FlowTable
-from xtriage.kernels import CORES
 
 CONTEXT_NAMES = frozenset(feature.name for feature in own.FEATURES if feature.recipe is None)
 PARTS = (

@@ -13,10 +13,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from xtriage.cores import CORES
 from xtriage.flows.files import lines
 from xtriage.flows.files.layout import Layout, not_a_table
 from xtriage.flows.files.values import FAULT, parse_numbers
-from xtriage.kernels import CORES
 
 LINE = "_line"
 MOST_BLOCK_LINES = 250_000

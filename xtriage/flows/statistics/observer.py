@@ -8,10 +8,10 @@ from types import ModuleType
 import numpy as np
 import polars as pl
 
+from xtriage.cores import in_slices
 from xtriage.flows.features import cic, unsw
 from xtriage.flows.meter import Metered
 from xtriage.flows.statistics import sessions, shapes
-from xtriage.kernels import in_slices
 
 BLOCK = 2048
 

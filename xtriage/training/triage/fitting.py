@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from xtriage.kernels import CORES
+from xtriage.cores import CORES
 from xtriage.model.panel import Panel
 from xtriage.model.trees import Trees
 from xtriage.training.convert import from_xgboost

@@ -13,8 +13,8 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from xtriage import progress
+from xtriage.cores import CORES
 from xtriage.errors import InputError
-from xtriage.kernels import CORES
 from xtriage.model.model import Model, Verdicts
 from xtriage.model.panel import Panel
 from xtriage.training.corpus import Entry

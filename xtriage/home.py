@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import mmap
 import os
 from contextlib import suppress
 from functools import cache
@@ -12,7 +13,7 @@ import msgspec
 import platformdirs
 
 MANIFEST = "manifest.json"
-HASHED_AT_ONCE = 1 << 20
+MAPPED_AT_ONCE, READ_AT_ONCE = 1 << 26, 1 << 20
 
 
 class Evidence(msgspec.Struct):
@@ -51,9 +52,15 @@ def case_of_evidence(path: Path) -> str | None:
 
 
 def sha256_of(path: Path) -> str:
-    # Large reads, as each one waits for the interpreter's lock while the main thread is importing.
-    digest, buffer = hashlib.sha256(), memoryview(bytearray(HASHED_AT_ONCE))
+    digest = hashlib.sha256()
     with path.open("rb", buffering=0) as file:
-        while count := file.readinto(buffer):
-            digest.update(buffer[:count])
+        # Mapping saves a copy, which is a fifth of a large scan. What is left, or cannot be mapped, is read.
+        with suppress(OSError, ValueError):
+            while file.tell() + MAPPED_AT_ONCE <= path.stat().st_size:
+                with mmap.mmap(file.fileno(), MAPPED_AT_ONCE, offset=file.tell(), access=mmap.ACCESS_READ) as window:
+                    digest.update(window)
+                file.seek(MAPPED_AT_ONCE, os.SEEK_CUR)
+        # Large reads, as each one waits for the interpreter's lock while the main thread is importing.
+        while block := file.read(READ_AT_ONCE):
+            digest.update(block)
     return digest.hexdigest()

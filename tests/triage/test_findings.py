@@ -91,6 +91,12 @@ def test_guessing_fails_only_if_the_capture_goes_on(findings, capture_ends, outc
     assert findings(("brute-force", guesses()), (None, [(capture_ends, udp(FAR, B, 5000, 9))]))[0].outcome == outcome
 
 
+def test_a_floods_tail_is_part_of_it(findings):
+    flood = [(n / 1e4, udp(A, B, 20000 + n, 9955)) for n in range(1000)]
+    (found,) = findings(("flood", flood), ("brute-force", [(20 + n, udp(A, B, 30000 + n, 9955)) for n in range(10)]))
+    assert (found.family, found.flows) == ("flood", 1010)
+
+
 def test_guessing_after_a_scan_is_its_own_finding(findings):
     scan = [pair for port in range(1, 500) for pair in probe(port / 1000, A, B, port)]
     assert sorted(found.family for found in findings(("scan", scan), ("brute-force", guesses()))) == [
@@ -120,10 +126,10 @@ def test_a_tunnel_is_grouped_by_host_and_domain_and_the_resolver_is_a_relay(find
     assert all((each.affected, each.attackers, sorted(each.relays)) == ([A], [], [RESOLVER, FAR]) for each in found)
 
 
-def test_made_up_domains_are_one_finding(findings):
-    timed = [pair for n in range(50) for pair in lookup(n, A, RESOLVER, f"xkqz{n}vbw.com", 5000 + n, missing=n != 7)]
-    (found,) = findings(("c2", timed))
-    assert (len(found.indicators), found.relays, found.outcome_evidence) == (50, [RESOLVER], "xkqz7vbw.com resolved")
+def test_made_up_domains_are_one_finding_and_an_ordinary_one_is_no_indicator(findings):
+    timed = [pair for n in range(50) for pair in lookup(n, A, RESOLVER, f"xkqz{n:02}vbw.com", 5000 + n, missing=n != 7)]
+    (found,) = findings(("c2", timed + lookup(60, A, RESOLVER, "dns.connected.com", 6000, FAR)))
+    assert (len(found.indicators), found.relays, found.outcome_evidence) == (50, [RESOLVER], "xkqz07vbw.com resolved")
 
 
 @pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")

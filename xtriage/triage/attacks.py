@@ -16,6 +16,8 @@ FAMILIES = ("scan", "flood", "slow-dos", "brute-force", "web-attack", "c2", "tun
 MANY_HOSTS = 8
 """More attackers of one service than this are one distributed attack."""
 STRAY_FLOWS = 5
+TAIL_SHARE = 0.02
+"""A flood's slow tail looks like another family, and is folded in whenever it comes."""
 SLACK = 5 * SECOND
 
 
@@ -110,8 +112,13 @@ def _absorb_strays(traffic: Traffic, attacks: list[Attack]) -> list[Attack]:
         middle, port = rows[len(rows) // 2], commonest(traffic.port[rows])
         client, server = int(traffic.client[middle]), int(traffic.server[middle])
         for larger, first, last, larger_port in by_subject.get(client, [])[:8] + by_subject.get(server, [])[:8]:
-            is_during = larger.family != attack.family and first <= traffic.start[middle] <= last
-            if is_during and _explains(traffic, larger, larger_port, attack, port, client, server):
+            is_tail = port == larger_port and larger.family == "flood" and len(rows) < TAIL_SHARE * len(larger.rows)
+            is_during = is_tail or first <= traffic.start[middle] <= last
+            if (
+                larger.family != attack.family
+                and is_during
+                and _explains(traffic, larger, larger_port, attack, port, client, server)
+            ):
                 larger.strays.append(rows)
                 break
         else:

@@ -65,8 +65,8 @@ def of_guessing(traffic: Traffic, rows: np.ndarray) -> Told:
     if traffic.is_one_sided:
         return ONE_SIDED
     if traffic.last_time - traffic.end[rows].max() < WATCHED_AFTER:
-        return "unknown", f"none of {len(rows):,} connections became a session, but the evidence ends with them"
-    return "failed", f"none of {len(rows):,} connections became a session, and none followed"
+        return "unknown", "no guess became a session, but the evidence ends with them"
+    return "failed", "no guess became a session, and none followed"
 
 
 def of_denial(traffic: Traffic, attack: Attack) -> Told:

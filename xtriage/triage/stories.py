@@ -20,6 +20,7 @@ from xtriage.triage.wording import endpoint, hosts_text
 
 MOST_LISTED = 50_000
 """Addresses in one role. A spoofed flood has millions; the summary counts them, and its flows hold them all."""
+SHAPED_ALIKE = 5
 NOBODY = np.empty(0, np.uint32)
 
 
@@ -146,6 +147,7 @@ def _over_dns(traffic: Traffic, attack: Attack) -> Story:
         .group_by("domain")
         .agg(
             names=pl.col("name").n_unique(),
+            labels=pl.col("name").str.count_matches(".", literal=True).max(),
             missing=(pl.col("result") == NO_SUCH_NAME).any(),
             found=(pl.col("result") == 0).any(),
         )
@@ -153,8 +155,7 @@ def _over_dns(traffic: Traffic, attack: Attack) -> Story:
     )
     who = hosts_text(traffic, host)
     if len(domains) > MANY_HOSTS and 2 * domains["names"][0] < domains["names"].sum():
-        # One socket may carry ordinary look-ups too, so a domain that exists is listed only if it had its own flows.
-        suspect = domains if len(rows) >= len(domains) else domains.filter("missing")
+        suspect = _made_up(domains)
         listed = suspect["domain"][:MOST_LISTED].to_list()
         outcome = outcomes.of_made_up_domains(suspect.filter("found")["domain"].to_list(), domains["missing"].any())
         summary = f"Made-up domains  {who} → {len(suspect) or len(domains):,} domains"
@@ -163,6 +164,13 @@ def _over_dns(traffic: Traffic, attack: Attack) -> Story:
     title = "DNS tunnel" if attack.family == "tunnel" else "DNS beacon"
     summary = f"{title}  {who} → {listed[0] if listed else 'a domain not captured'}"
     return Story(summary, "T1071.004", outcomes.of_channel(traffic, rows), NOBODY, host, resolvers, listed, listed)
+
+
+def _made_up(domains: pl.DataFrame) -> pl.DataFrame:
+    """Flagged flows may carry ordinary look-ups too, so a domain must be missing, or shaped like several that fail."""
+    length = pl.col("domain").str.find(".", literal=True)
+    is_example = ~pl.col("found")  # also where no answer was captured
+    return domains.filter(pl.col("missing") | (is_example.sum().over(length, "labels") >= SHAPED_ALIKE))
 
 
 def _unnamed(traffic: Traffic, attack: Attack) -> Story:

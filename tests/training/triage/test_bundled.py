@@ -99,6 +99,9 @@ BENIGN = {
         for n in range(40)
         for host in range(1, 6)
     ),
+    "admin visiting a dozen servers": many(
+        connection(9 * n, A, f"10.0.5.{n + 1}", 40000 + n, 22, [(bytes(300), bytes(900))] * 3) for n in range(12)
+    ),
     "traceroute": [(n / 10, udp(A, FAR, 40000 + n, 33434 + n, bytes(32))) for n in range(30)],
     "long ping": many(
         [(n, icmp(A, B, 8, data=bytes(56))), (n + 0.01, icmp(B, A, 0, data=bytes(56)))] for n in range(900)

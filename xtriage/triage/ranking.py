@@ -37,8 +37,8 @@ class Weights(NamedTuple):
         return 1 / (1 + np.exp(-total))
 
 
-FOR_TRIAGE = Weights(-0.39, (0.36, 0.23, 1.12, 3.34, 0.0, 0.0))
-FOR_OTHERS = Weights(0.52, (0.12, 1.0, 0.0, 3.34, 0.0, 0.0))
+FOR_TRIAGE = Weights(-0.71, (0.39, 0.03, 1.29, 3.46, 0.0, 0.0))
+FOR_OTHERS = Weights(0.52, (0.12, 1.0, 0.0, 3.46, 0.0, 0.0))
 
 
 @dataclass

@@ -134,3 +134,10 @@ def test_the_rows_of_a_scan_read_back(cli, sample, tmp_path):
     path.write_text(cli("scan", sample, "--format", "csv").out, encoding="utf-8")
     columns = "flow", "start", "src_ip", "dst_ip", "dst_port", "protocol", "community_id"
     assert api.flows(path).flows.select(columns).equals(api.flows(sample).flows.select(columns))
+
+
+def test_a_date_that_could_be_either_way_round_is_named(cli, sample, tmp_path):
+    written = cli("flows", sample, "--features", "cic", "--format", "csv").out
+    (tmp_path / "saved.csv").write_text(written.replace("2027-01-02 ", "03/04/2027 "))
+    ran = cli("flows", tmp_path / "saved.csv", "--features", "cic", "--format", "csv")
+    assert "2027-04-03 " in ran.out and "could be day or month first; it is read day first" in ran.err

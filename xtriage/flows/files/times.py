@@ -5,6 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from xtriage.errors import InputError
+from xtriage.progress import notice
 
 CLOCKS = ("%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M:%S%.f %#z", "%H:%M:%S%.f UTC", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
 YEAR_FIRST = ("%Y-%m-%dT", "%Y-%m-%d ", "%Y/%m/%d ", "%Y/%m/%d.", "%Y.%m.%d ")
@@ -48,10 +49,13 @@ def _year_last_formats(text: pl.Series, day_first: bool, file_name: str) -> list
     days_first, days_second = (first > 12).sum(), (second > 12).sum()
     if days_first != days_second:
         day_first = days_first > days_second
-    elif not day_first and (unclear := first != second).any():
+    elif (unclear := first != second).any():
         # A date with points is day first wherever it is written.
         if "." not in (example := text.filter(unclear)[0])[:3]:
-            raise InputError(f'{file_name}: "{example}" could be day or month first; write dates as year-month-day')
+            doubt = f'{file_name}: "{example}" could be day or month first'
+            if not day_first:
+                raise InputError(f"{doubt}; write dates as year-month-day")
+            notice(f"{doubt}; it is read day first, as CICFlowMeter writes it")
         day_first = True
     order = ("%d", "%m") if day_first else ("%m", "%d")
     return [mark.join((*order, year)) + gap for year in ("%y", "%Y") for mark in "/.-" for gap in (" ", ", ")]

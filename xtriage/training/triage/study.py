@@ -34,6 +34,11 @@ class Study:
     def __init__(self, entries: Sequence[Entry], seed: int) -> None:
         self.entries, self.seed = entries, seed
         self.folds = _folds(entries)
+        if not any(entry.is_lab for entry in entries):
+            progress.notice(
+                "This fits on the given captures alone. The bundled triage model also learns from"
+                " lab/captures/manifest.csv in xtriage's repository; name that too, to match it."
+            )
         self._detectors: dict[tuple[int, ...], Panel] = {}
 
     @cached_property

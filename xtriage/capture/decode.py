@@ -15,19 +15,18 @@ from xtriage.capture.packet import (
     LATER_FRAGMENT,
     MALFORMED,
     NOT_IP,
+    PAIRED_ICMP,
     SCTP,
     TCP,
     TOO_DEEP,
     UDP,
     USED,
     WHOLE,
-    paired_icmp_types,
 )
 from xtriage.kernels import kernel, subkernel
 
 MAX_LAYERS = 32
 """Link, tunnel and IP headers in one frame."""
-PAIRED_ICMP = paired_icmp_types()
 HOP_BY_HOP, IP_IN_IP, IPV6_IN_IP, ROUTING, FRAGMENT, AUTHENTICATION, DESTINATION = 0, 4, 41, 43, 44, 51, 60
 
 

@@ -62,6 +62,8 @@ PACKET = np.dtype(
     ],
     align=True,
 )
+RAW_PACKET = f"V{PACKET.itemsize}"
+"""As plain bytes, records copy many times faster than field by field."""
 
 
 class Batch(NamedTuple):
@@ -71,10 +73,13 @@ class Batch(NamedTuple):
     """The bytes that the packets point into."""
 
 
-def paired_icmp_types() -> np.ndarray:
+def _paired_icmp_types() -> np.ndarray:
     """The other type of each pair, or -1, by [is ICMPv6, type]."""
     paired = np.full((2, 256), -1, np.int16)
     for version, pairs in enumerate(ICMP_PAIRS.values()):
         for request, reply in pairs:
             paired[version, request], paired[version, reply] = reply, request
     return paired
+
+
+PAIRED_ICMP = _paired_icmp_types()

@@ -9,7 +9,7 @@ import numpy as np
 
 from xtriage import progress
 from xtriage.capture.decode import decode
-from xtriage.capture.packet import PACKET, Batch
+from xtriage.capture.packet import PACKET, RAW_PACKET, Batch
 from xtriage.capture.records import DamagedError, framing_of
 from xtriage.capture.source import Source, fill
 from xtriage.cores import ahead
@@ -107,6 +107,5 @@ def _interleave(parts: list[Batch], times: np.ndarray) -> Batch:
         packets["payload_at"] += size - start
         pieces.append(data[start:stop])
         size += stop - start
-    # As plain bytes, records copy many times faster than field by field.
-    records = np.concatenate([part.packets.view(f"V{PACKET.itemsize}") for part in parts])
+    records = np.concatenate([part.packets.view(RAW_PACKET) for part in parts])
     return Batch(records[np.argsort(times, kind="stable")].view(PACKET), np.concatenate(pieces))

@@ -8,11 +8,10 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from xtriage.capture.packet import ICMP, ICMP6, IPV4_HIGH, SCTP, TCP, UDP, paired_icmp_types
+from xtriage.capture.packet import ICMP, ICMP6, IPV4_HIGH, PAIRED_ICMP, SCTP, TCP, UDP
 from xtriage.cores import in_slices
 from xtriage.kernels import kernel, subkernel
 
-PAIRED_ICMP = paired_icmp_types()
 BASE64 = np.frombuffer(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", np.uint8)
 SHA1_START = np.array([0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0], np.uint32)
 TEMPLATE = np.frombuffer(b"1:" + b"=" * 28, np.uint8)

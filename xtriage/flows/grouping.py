@@ -83,6 +83,11 @@ def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return np.divide(part, whole, out=np.full(len(part), np.nan, np.float32), where=whole > 0)
 
 
+def picked(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """`values[places]`, with NaN where the place is -1."""
+    return np.append(values, np.float32("nan"))[places]
+
+
 def _own(values: np.ndarray, dtype: type) -> np.ndarray:
     """One layout for every call: a read-only or strided array would compile the kernel again."""
     return np.require(values, dtype, ("C", "W", "A"))

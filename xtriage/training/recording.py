@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xtriage.capture.packet import PACKET, SECOND, TCP, USED, Batch
+from xtriage.capture.packet import PACKET, RAW_PACKET, SECOND, TCP, USED, Batch
 from xtriage.capture.reader import BATCH_PACKETS, read_batches
 from xtriage.capture.source import open_sources
 from xtriage.errors import InputError
@@ -20,7 +20,6 @@ from xtriage.triage.attacks import FAMILIES
 UNKNOWN, BENIGN = -2, -1
 """Any other label is a position in FAMILIES."""
 MOST_BYTES = 2_000_000_000
-RAW_PACKET = f"V{PACKET.itemsize}"  # as plain bytes, records copy many times faster
 
 Address = tuple[int, int]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from xtriage.flows.ports import PROTOCOL_NAMES
+from xtriage.flows.ports import DNS_PORT, PROTOCOL_NAMES
 from xtriage.flows.table import FlowTable
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def conversation(table: FlowTable, row: int) -> str:
     if (protocol := flow.get("protocol")) not in (6, 17, 132, None):
         return f"{src} → {dst} {PROTOCOL_NAMES.get(protocol, f'protocol {protocol}')}"
     # A DNS flow's name is its question, not its server.
-    name = flow.get("name") if flow.get("dst_port") != 53 else None
+    name = flow.get("name") if flow.get("dst_port") != DNS_PORT else None
     return f"{endpoint(src, flow.get('src_port'))} → {endpoint(name or dst, flow.get('dst_port'))}"
 
 

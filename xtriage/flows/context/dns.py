@@ -7,7 +7,7 @@ import polars as pl
 
 from xtriage.flows.context.view import DAY, HOUR, View
 from xtriage.flows.domains import RE_LOCAL, registered_domains
-from xtriage.flows.grouping import Groups, pair_ids, ratio, text_ids
+from xtriage.flows.grouping import Groups, pair_ids, picked, ratio, text_ids
 
 NO_SUCH_NAME = 3
 DATA_TYPES = (5, 10, 15, 16, 25, 65399)
@@ -61,7 +61,7 @@ def of_lookups(view: View) -> dict[str, np.ndarray]:
     chosen = np.full(len(view.time), -1)
     by_weight = np.argsort(weight, kind="stable")
     chosen[rows[by_weight]] = by_weight
-    return {feature: np.append(values, np.float32("nan"))[chosen] for feature, values in columns.items()}
+    return {feature: picked(values, chosen) for feature, values in columns.items()}
 
 
 def _about_names(names: pl.Series) -> pl.DataFrame:

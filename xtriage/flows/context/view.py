@@ -8,7 +8,7 @@ import polars as pl
 from xtriage.capture.packet import ACK, FIN, ICMP, ICMP6, RST, SECOND, SYN, TCP
 from xtriage.flows.addresses import is_group_address
 from xtriage.flows.direction import sent_by_responder
-from xtriage.flows.grouping import Groups, number_pairs, pair_ids
+from xtriage.flows.grouping import Groups, number_pairs, pair_ids, picked
 from xtriage.flows.table import FlowTable
 
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86400 * SECOND
@@ -62,7 +62,7 @@ class View:
     def for_table(self, values: np.ndarray) -> np.ndarray:
         """Put a feature back in the order of the table's rows."""
         values = values.astype(np.float32, copy=False)
-        return values if self._rows is None else np.append(values, np.float32("nan"))[self._rows]
+        return values if self._rows is None else picked(values, self._rows)
 
     def is_unclosed(self) -> np.ndarray:
         """Whether the client finished a handshake, and neither side ever closed."""

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from xtriage.flows.context.view import HOUR, MINUTE, View
-from xtriage.flows.grouping import Groups, ratio, text_ids
+from xtriage.flows.grouping import Groups, picked, ratio, text_ids
 
 RE_INJECTION = (
     r"""(?i)['"<>`|]|%(27|22|3c|3e|60|00|0a)|\.\.(/|%2f|\\x5c|%5c)|%2e%2e|/etc/|\$\{|\(\)"""
@@ -35,21 +35,22 @@ def of_requests(view: View) -> dict[str, np.ndarray]:
     def if_seen(values: np.ndarray) -> np.ndarray:
         return np.where(hourly > 0, values, np.float32("nan"))
 
-    errors = services.total(HOUR, status >= 400)
+    responses, errors = services.total(HOUR, ~is_request), services.total(HOUR, status >= 400)
+    injections = services.total(HOUR, target.str.contains(RE_INJECTION).to_numpy())
     columns = {
         "web_requests_minute": np.maximum(services.total(MINUTE, is_request), services.total(MINUTE, ~is_request)),
-        "web_requests_hour": np.maximum(hourly, services.total(HOUR, ~is_request)),
+        "web_requests_hour": np.maximum(hourly, responses),
         "web_paths": if_seen(services.distinct(HOUR, text_ids(path)[0], is_request)),
         "web_targets": if_seen(services.distinct(HOUR, text_ids(target)[0], is_request)),
-        "web_injections": if_seen(services.total(HOUR, target.str.contains(RE_INJECTION).to_numpy())),
-        "web_injection_share": share_of_requests(target.str.contains(RE_INJECTION)),
+        "web_injections": if_seen(injections),
+        "web_injection_share": ratio(injections, hourly),
         "web_asset_share": share_of_requests(path.str.contains(RE_ASSET)),
         "web_submit_share": share_of_requests(messages["submits"]),
         "web_errors": errors,
-        "web_error_share": ratio(errors, services.total(HOUR, ~is_request)),
+        "web_error_share": ratio(errors, responses),
     }
     flows = Groups(rows, messages["time"].to_numpy())
     sizes = np.diff(flows.edges[:-1])
     chosen = np.full(len(view.time), -1)
     chosen[np.flatnonzero(sizes)] = flows.order[(flows.edges[:-2] + sizes // 2)[sizes > 0]]
-    return {feature: np.append(values, np.float32("nan"))[chosen] for feature, values in columns.items()}
+    return {feature: picked(values, chosen) for feature, values in columns.items()}

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from xtriage import progress
-from xtriage.capture.packet import PACKET, SECOND, Batch
+from xtriage.capture.packet import PACKET, RAW_PACKET, SECOND, Batch
 from xtriage.errors import InputError
 from xtriage.flows.features.kitsune import NAMES
 from xtriage.flows.meter import Meter, Metered
@@ -27,7 +27,6 @@ MOST_SAMPLED = 1 << 17
 AT_ONCE = 4_000
 LONG_BREAK = 100
 LEARNING_PERIOD = "in Kitsune's learning period"
-RAW_PACKET = f"V{PACKET.itemsize}"
 
 
 def learn_baseline(batches: Iterable[Batch], name: str) -> Model:

@@ -1,6 +1,8 @@
 """Grouped help, and wildcards that no shell has expanded."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -65,3 +67,30 @@ def test_a_pattern_that_matches_nothing_is_named(cli, tmp_path):
     result = cli("scan", tmp_path / "*.pcap")
     assert result.status == 2
     assert "*.pcap" in result.err
+
+
+def outcome(process, *arguments):
+    try:
+        return process(*arguments)
+    except typer.TyperException as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("words", LINES, ids=" ".join)
+def test_every_value_is_converted_as_typer_converts_it(words):
+    context = typer.Context(LINES[words])
+    for parameter in LINES[words].get_params(context)[:-1]:  # the last is --help
+        texts = ["", "0", "42", "-1", "70000", "٣", "1.5", "json", "classic", "a b", "-", "/", "\udcff", "9" * 30]
+        values = [(text,) for text in texts] if parameter.type_descriptor.is_variadic else texts
+        for value in [*values, parameter.default]:
+            theirs = outcome(type(parameter).process_value, parameter, context, value)
+            assert outcome(parameter.process_value, context, value) == theirs, (parameter.name, value)
+
+
+@pytest.mark.parametrize("line", ["cases show", "events dns", "host", "host 10.10.1.20 --format json"])
+def test_reading_a_case_imports_neither_numba_nor_pydantic(cli, sample, line):
+    cli("scan", sample)
+    words = [sys.executable, "-Ximporttime", "-m", "xtriage", *line.split()]
+    ran = subprocess.run(words, capture_output=True, text=True, check=True)
+    imported = {each.rpartition("|")[2].strip() for each in ran.stderr.splitlines()}
+    assert "polars" in imported and not imported & {"numba", "pydantic"}

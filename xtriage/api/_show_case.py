@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from xtriage.api._opening import opened
 from xtriage.api._reading import Paths
-from xtriage.cases.allowing import AllowList
 from xtriage.cases.selection import moment_in
 from xtriage.cases.showing import narrowed, scan_result
 from xtriage.results.scan import ScanResult, Selection
 
 if TYPE_CHECKING:
+    from xtriage.cases.allowing import AllowList
     from xtriage.detectors.intel.lists import Intel
 
 
@@ -29,7 +29,7 @@ def stored_scan(
 
     Flows that were marked as attacks, and matches of the indicator lists in `intel`, are further findings.
     """
-    return scan_result(opened(case, intel, password), AllowList.read(allow) if allow else None)
+    return scan_result(opened(case, intel, password), _allow_list(allow))
 
 
 def show_case(
@@ -46,7 +46,7 @@ def show_case(
     password: str | None = None,
 ) -> ScanResult:
     """What `scan` said, with marks. With any filter, the result is narrowed to the flows that meet them all."""
-    stored, allow_list = opened(case, intel, password), AllowList.read(allow) if allow else None
+    stored, allow_list = opened(case, intel, password), _allow_list(allow)
     selection = Selection(
         hosts=list(hosts),
         ports=list(ports),
@@ -56,3 +56,11 @@ def show_case(
         min_score=min_score,
     )
     return narrowed(stored, selection, allow_list)
+
+
+def _allow_list(allow: AllowList | Path | str | None) -> AllowList | None:
+    if not allow:
+        return None
+    from xtriage.cases.allowing import AllowList
+
+    return AllowList.read(allow)

@@ -26,8 +26,6 @@ from xtriage.errors import InputError
 from xtriage.flows.inside import inside_hosts
 from xtriage.flows.table import CORE_SCHEMA, FlowTable
 from xtriage.home import MANIFEST
-from xtriage.model.model import Model
-from xtriage.model.store import load_model
 from xtriage.protocols import KINDS
 from xtriage.protocols.dns import DNS
 from xtriage.protocols.events import EventKind, Events
@@ -38,6 +36,7 @@ from xtriage.results.zones import without_zone
 
 if TYPE_CHECKING:
     from xtriage.flows.packets import Numbered
+    from xtriage.model.model import Model
 
 Result = TypeVar("Result")
 
@@ -101,6 +100,8 @@ class Case:
 
     @cached_property
     def model(self) -> Model:
+        from xtriage.model.store import load_model
+
         with self._reading(MODEL, InputError):
             return load_model(self.folder / MODEL)
 

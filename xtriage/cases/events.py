@@ -8,7 +8,6 @@ import msgspec
 import polars as pl
 
 from xtriage.cases.case import FLOWS, Case
-from xtriage.cases.host import addresses_of
 from xtriage.errors import InputError
 from xtriage.flows.identity import iso_time
 from xtriage.home import Evidence
@@ -46,6 +45,8 @@ def list_events(
         rows = rows.filter(pl.col("flow").is_in(flows))
     rows = _readable(case, kind, rows)
     if hosts:
+        from xtriage.cases.host import addresses_of
+
         wanted = pl.concat(addresses_of(case, host) for host in hosts).implode()
         rows = rows.filter(pl.any_horizontal(pl.col("^(src_ip|dst_ip|address)$").is_in(wanted)))
     if match:

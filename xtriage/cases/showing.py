@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from datetime import UTC
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 import polars as pl
 
-from xtriage.cases.allowing import AllowList
 from xtriage.cases.case import FLOWS, VERDICTS, Case, findings_of_rows, packets_in
 from xtriage.cases.marks import read_marks
 from xtriage.cases.naming import conversations_at
 from xtriage.cases.selection import holds, matches
-from xtriage.incidents.linking import link
 from xtriage.results.scan import SCORED_BASES, Finding, Narrowing, ScanResult, Selection, TopFlow, Totals
+
+if TYPE_CHECKING:
+    from xtriage.cases.allowing import AllowList
 
 TOP_FLOWS = 10
 
@@ -40,8 +41,14 @@ def scan_result(stored: Case, allow: AllowList | None = None) -> ScanResult:
             lead for lead in result.leads if allowance.verdicts["allowed"][stored.row_of(lead.flow)] is None
         ]
     if marks or allow or not result.incidents:
-        result.incidents = link(result.findings, result.hosts)
+        _link(result)
     return result
+
+
+def _link(result: ScanResult) -> None:
+    from xtriage.incidents.linking import link  # an unchanged case is shown without it
+
+    result.incidents = link(result.findings, result.hosts)
 
 
 def _findings_of_top_flows(case: Case) -> dict[int, int | None]:
@@ -66,7 +73,7 @@ def narrowed(stored: Case, selection: Selection, allow_list: AllowList | None) -
     )
     result.totals = Totals(packets, len(flows), flows["family"].count(), int(flows["review"].sum()), {})
     result.findings = [finding for finding in whole.findings if finding.id in findings]
-    result.incidents = link(result.findings, result.hosts)
+    _link(result)
     result.leads = [lead for lead in whole.leads if lead.flow in flows["flow"]]
     result.facts = [fact for fact in whole.facts if fact.flow in flows["flow"]]
     result.marks = [

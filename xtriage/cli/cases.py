@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from xtriage.cli.command import Command
+from xtriage.cli.command import Command, Group
 from xtriage.cli.handover import Handover, IndicatorFile, StixFile, TimelineFile
 from xtriage.cli.options import CaseName, DocumentFormat, Force, Password, RowsFormat
 from xtriage.cli.scan import AllowFile, FailOn, IntelFiles, present, read_allowed
@@ -16,7 +16,7 @@ from xtriage.cli.status import Status
 if TYPE_CHECKING:
     from xtriage.detectors.intel.lists import Intel
 
-command = typer.Typer(rich_markup_mode=None)
+command = typer.Typer(cls=Group, rich_markup_mode=None)
 
 Name = Annotated[str | None, typer.Argument(help="The case. Default: XTRIAGE_CASE, else the newest from this folder.")]
 

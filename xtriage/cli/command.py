@@ -1,14 +1,15 @@
-"""What every command shares: help with grouped options, and wildcards in paths."""
+"""What every command shares: help with grouped options, wildcards in paths, and a quick start."""
 
 from __future__ import annotations
 
 import glob
 import os
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 # Headings in --help, with their options. A command's own come first, and take an option from the shared ones.
 OWN_GROUPS = {
@@ -37,7 +38,44 @@ SHARED_GROUPS = {
 }
 
 
-class Command(TyperCommand):
+class _Quick:
+    """typer passes every value through pydantic, whose import would be a fifth of a short command's time."""
+
+    def get_params(self, ctx: Any) -> Any:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            parameter.process_value = partial(_processed, parameter)
+        return parameters
+
+
+def _processed(parameter: Any, ctx: Any, value: Any) -> Any:
+    """A value that needs no check is taken as it is. All others, and all errors, are typer's."""
+    declared = parameter.type_descriptor
+    if parameter.required or value is not parameter.default:
+        texts = value or () if declared.is_variadic else [value]
+        if not texts or not all(_needs_no_check(parameter, text) for text in texts):
+            return type(parameter).process_value(parameter, ctx, value)
+        values = list(map(str if declared.is_choice else declared.item_type, texts))
+        value = values if declared.is_variadic else values[0]
+    return parameter.callback(ctx, parameter, value) if parameter.callback else value
+
+
+def _needs_no_check(parameter: Any, text: object) -> bool:
+    declared = parameter.type_descriptor
+    if not isinstance(text, str) or not text.isprintable():
+        return False
+    if declared.item_type is Path:
+        return not declared.parameter_info.readable
+    if declared.item_type is int:
+        return parameter.min is parameter.max is None and bool(re.fullmatch("[0-9]{1,18}", text))
+    return declared.item_type is str or text in (declared.choices or ())
+
+
+class Group(_Quick, TyperGroup):
+    pass
+
+
+class Command(_Quick, TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups = OWN_GROUPS.get(self.name or "", {}) | SHARED_GROUPS
         sections: dict[str, list[tuple[str, str]]] = {name: [] for name in ("Arguments", "Options", *groups, "Help")}

@@ -7,6 +7,7 @@ import io
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
@@ -14,7 +15,7 @@ from typing import Annotated
 import typer
 
 from xtriage import __version__
-from xtriage.cli.command import Command
+from xtriage.cli.command import Command, Group
 from xtriage.cli.status import Status
 from xtriage.errors import InputError
 
@@ -41,9 +42,11 @@ def _root(
     """
 
 
-def build_app() -> typer.Typer:
-    app = typer.Typer(callback=_root, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-    for name in COMMANDS:
+def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        cls=Group, callback=_root, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+    )
+    for name in names:
         command = import_module(f"xtriage.cli.{'global_' if name == 'global' else name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
@@ -56,7 +59,8 @@ def run(arguments: list[str]) -> int:
     """Run one command line, and return its exit status."""
     try:
         try:
-            build_app()(arguments, prog_name="xtriage")
+            # Declaring the commands that are not run would only cost time.
+            build_app([name for name in arguments[:1] if name in COMMANDS] or COMMANDS)(arguments, prog_name="xtriage")
         finally:
             sys.stdout.flush()  # here, where a closed pipe or a full disk still sets the status
     except SystemExit as ending:
@@ -98,6 +102,8 @@ def main() -> None:
     gc.set_threshold(500_000)
     # The parsers' buffers are sized for the worst case and sparsely used, so huge pages would be cleared in vain.
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+    # OpenBLAS's idle threads would otherwise spin for a tenth of a second from the moment that numpy is imported.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     # Leaving by an exception removes the drafts.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(Status.TERMINATED))
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -38,12 +38,12 @@ def showing_progress() -> Iterator[None]:
 
 
 def _watch(finished: threading.Event) -> None:
-    from xtriage.render.text import safe
-
     on_terminal = sys.stderr.isatty()
     began = time.monotonic()
     wait = QUIET_SECONDS if on_terminal else LOG_EVERY_SECONDS
     while not finished.wait(wait):
+        from xtriage.render.text import safe
+
         for task in progress.running[-1:]:
             line = f"{safe(task.description)[:44]} {_meter(task)}{time.monotonic() - began:.0f} s"
             sys.stderr.write(ERASE_LINE + line if on_terminal else line + "\n")

@@ -33,8 +33,9 @@ class FittedTable(Table):
         if sum(most) > room:
             for _ in range(room - sum(least)):
                 least[min((at for at in range(len(most)) if least[at] < most[at]), key=least.__getitem__)] += 1
-            for column, width in zip(self.columns, least, strict=True):
-                column.width = width
+            most = least
+        for column, width in zip(self.columns, most, strict=True):
+            column.width = width  # which also spares rich from measuring every cell
         yield from super().__rich_console__(console, options)
 
     def _limits(self, column: Column) -> tuple[int, int]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-import polars as pl
 
 from xtriage.capture.packet import SECOND
 from xtriage.families.common import ONE_SIDED, commonest, direct, is_callback, service_key, unique, with_unflagged
@@ -44,7 +43,7 @@ class BruteForce(Family):
     def recast(self, traffic: Traffic, attack: Attack) -> str | None:
         rows = attack.rows
         may_log_in = traffic.port[rows[0]] in (*LOGIN_SERVICES, *WEB_PORTS) and traffic.is_served[rows].any()
-        is_retry = not may_log_in and is_callback(traffic, rows) and traffic.events(LOGINS, rows).is_empty()
+        is_retry = not may_log_in and is_callback(traffic, rows) and not len(traffic.events(LOGINS, rows))
         return "c2" if is_retry else None
 
     def describe(self, traffic: Traffic, attack: Attack) -> Description:
@@ -82,13 +81,13 @@ def _logins(traffic: Traffic, rows: np.ndarray) -> tuple[list[str], list[str]]:
         return [], []
     first, last = traffic.start[rows].min(), traffic.end[rows].max() + WATCHED_AFTER
     logins = traffic.events(LOGINS, with_unflagged(traffic, rows, 0, traffic.last_time))
-    is_attacked = np.isin(traffic.port[logins["row"].to_numpy()], traffic.port[rows])
-    # A ticket for a service is no test of a password.
-    logins = logins.filter(pl.Series(is_attacked), pl.col("request").fill_null("AS") == "AS")
+    logins = logins.take(np.flatnonzero(np.isin(traffic.port[logins.row], traffic.port[rows])))
     refused, accepted = [], []
-    for time, user, result in logins.select("time", pl.col("user").fill_null(""), "result").iter_rows():
+    for time, user, result, request in logins.rows("time", "user", "result", "request"):
+        if request not in (None, "AS"):  # a ticket for a service is no test of a password
+            continue
         if result == "failure" and first <= time <= last:
-            refused.append(user)
+            refused.append(user or "")
         elif result == "success" and user and not user.endswith("$"):
             accepted.append((time, user))
     # The attacking host's own user goes on logging in, so only new accounts count.

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import Counter
 
 import numpy as np
-import polars as pl
 
 from xtriage.capture.packet import SECOND
 from xtriage.families.channel import CONNECTS, FAR_END, NAME_OR_ADDRESS, Channel
-from xtriage.families.common import commonest
+from xtriage.families.common import commonest, unique
 from xtriage.families.family import Attack, Description, Manual, Phrase
 from xtriage.families.far_side import FarSide, is_inbound, is_taken_over, urls_of
 from xtriage.flows.features.feature import show_quantity
+from xtriage.flows.records import Records
 from xtriage.flows.traffic import Traffic
 from xtriage.protocols.http import HTTP
 from xtriage.protocols.payload_contents import MINING
@@ -56,7 +56,7 @@ class C2(Channel):
 
     def complete(self, traffic: Traffic, rows: np.ndarray, side: FarSide, description: Description) -> None:
         requests, payloads = traffic.events(HTTP, rows), traffic.events(PAYLOADS, rows)
-        if MINING in payloads["content"].to_list():
+        if MINING in payloads["content"]:
             description.technique, description.detail = "T1496.001", "speaks a mining pool's protocol"
         elif len(requests) or len(traffic.events(TLS, rows)):
             description.technique = "T1071.001"
@@ -77,21 +77,24 @@ class C2(Channel):
             description.summary += f", one session of {show_quantity(round(traffic.duration[main[0]]), 's')}"
 
 
-def _requests_text(requests: pl.DataFrame) -> str:
+def _requests_text(requests: Records) -> str:
     """The commonest, without their queries."""
-    lines = requests.select("method", "uri").drop_nulls().rows()
-    counts = Counter(f"{method} {shortened(uri.partition('?')[0], 40)}" for method, uri in lines if method != "CONNECT")
+    counts: Counter[str] = Counter()
+    for (method, uri), count in Counter(requests.rows("method", "uri")).items():
+        if method not in (None, "CONNECT") and uri is not None:
+            counts[f"{method} {shortened(uri.partition('?')[0], 40)}"] += count
     return listing([text for text, _ in counts.most_common()], 2)
 
 
 def period_of(starts: np.ndarray) -> float | None:
     """The seconds between check-ins, if they are steady. One check-in may be a burst of connections."""
-    gaps = np.diff(np.sort(starts))
-    if len(gaps) < LEAST_GAPS:
+    if len(starts) <= LEAST_GAPS:
         return None
+    starts = np.sort(starts)
+    gaps = np.diff(starts)
     best, best_cover = None, 0.0
-    for pause in (LEAST_PERIOD, *np.maximum(np.quantile(gaps, (0.75, 0.95)) / 4, LEAST_PERIOD)):
-        between = np.diff(np.sort(starts)[np.concatenate([[True], gaps >= pause])])
+    for pause in unique([LEAST_PERIOD, *np.maximum(np.quantile(gaps, (0.75, 0.95)) / 4, LEAST_PERIOD)]):
+        between = np.diff(starts[np.concatenate([[True], gaps >= pause])])
         if len(between) >= LEAST_GAPS and gaps[gaps < pause].sum() <= BURST_SHARE * gaps.sum():
             steady = between[np.abs(between / np.median(between) - 1) <= JITTER]
             if len(steady) >= STEADY_SHARE * len(between) and steady.sum() > 1.1 * best_cover:

@@ -13,7 +13,7 @@ from xtriage.flows.wording import endpoint
 from xtriage.protocols.http import HTTP
 from xtriage.wording import listing
 
-PROXY_REFUSALS = (403, 407, 502, 503, 504)
+PROXY_REFUSALS = frozenset({403, 407, 502, 503, 504})
 FAR_END = "Far end, on any port, for all its victims. A host's list of many servers is one finding"
 CONNECTS = "The host that connects. A proxy or resolver is a relay"
 NAME_OR_ADDRESS = "The far end's name and address, where [safe](#indicators)"
@@ -66,9 +66,9 @@ class Channel(Family):
 
     def result(self, traffic: Traffic, rows: np.ndarray) -> Result:
         evidence = bytes_each_way(traffic, rows)
-        if len(traffic.proxies) and traffic.far["relayed"].gather(rows).all():
-            statuses = traffic.events(HTTP, rows)["status"].drop_nulls()
-            if len(statuses) and statuses.is_in(PROXY_REFUSALS).all():
+        if traffic.relayed[rows].all():
+            statuses = traffic.events(HTTP, rows).known("status")
+            if statuses and PROXY_REFUSALS.issuperset(statuses):
                 return "failed", f"the proxy refused it ({statuses[0]})"
         is_heard = traffic.is_served[rows] | traffic.accepted[rows]
         if (is_heard & (traffic.sent[rows] + traffic.received[rows] > 0)).any():

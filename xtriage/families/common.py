@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
-import polars as pl
 
 from xtriage.capture.packet import SECOND
 from xtriage.families.family import MANY_HOSTS, MOST_LISTED, Attack, Description, Key, Result
@@ -26,6 +25,9 @@ LEAST_BYSTANDERS = 3
 RETRIES_A_SECOND = 5
 MOST_FILES = 20
 CODE = PROGRAMS | SCRIPTS | SERVER_SCRIPTS | OFFICE_DOCUMENTS | ARCHIVES | JAVA | {"Flash"}
+"""The types of file that are, or may hold, code."""
+MOST_WITH_MACS = 1000
+"""A larger crowd is a flood's sources, which are known by IP address alone."""
 MAC_LENGTH = len("02:00:00:00:00:01")
 
 Item = TypeVar("Item", bound=Hashable)
@@ -38,6 +40,12 @@ def commonest(values: np.ndarray) -> int:
         return int(np.bincount(values).argmax())
     different, counts = np.unique(values, return_counts=True)
     return int(different[counts.argmax()])
+
+
+def shared_rows(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """As np.intersect1d, which hashes both sides."""
+    few, many = sorted((some, others), key=len)
+    return distinct(few[np.isin(few, many, kind="table")])
 
 
 def partners(hosts: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -73,12 +81,20 @@ def unique(items: Iterable[Item]) -> list[Item]:
     return list(dict.fromkeys(items))
 
 
+def numbered(items: Iterable[Item]) -> tuple[np.ndarray, list[Item]]:
+    """Each item's number, and the items by number, in the order first met."""
+    numbers: dict[Item, int] = {}
+    return np.array([numbers.setdefault(item, len(numbers)) for item in items], np.int64), list(numbers)
+
+
 def crowd_text(addresses: Sequence[str]) -> str:
     return addresses[0] if len(addresses) == 1 else f"{len(addresses):,} hosts" if addresses else "an unknown host"
 
 
 def without_macs(addresses: list[str]) -> list[str]:
     """A host may be given by both its addresses. If only MAC addresses are known, they stay."""
+    if len(addresses) > MOST_WITH_MACS:
+        return addresses
     return [each for each in addresses if len(each) != MAC_LENGTH or as_address(each)] or addresses
 
 
@@ -134,16 +150,15 @@ def components(*labels: np.ndarray) -> np.ndarray:
     return root
 
 
-def can_run(file_type: str) -> pl.Expr:
-    """Whether a column's file type is, or may hold, code."""
-    return pl.col(file_type).is_in(list(CODE)).fill_null(False)
-
-
 def smb_files(traffic: Traffic, rows: np.ndarray, action: str) -> list[File]:
     """The programs and scripts that these rows read or wrote."""
-    moved = traffic.events(SMB, rows).filter(can_run("file_type"), action=action).drop_nulls("path")
-    files = moved.unique("path", maintain_order=True).head(MOST_FILES)
-    return [File(*row) for row in files.select("flow", "path", "file_type", "bytes").rows()]
+    events = traffic.events(SMB, rows)
+    moved = events.where(did == action and kind in CODE for did, kind in events.rows("action", "file_type"))
+    files: dict[str, File] = {}
+    for flow, path, kind, size in moved.rows("flow", "path", "file_type", "bytes"):
+        if path is not None:
+            files.setdefault(path, File(flow, path, kind, size))
+    return list(files.values())[:MOST_FILES]
 
 
 def bytes_each_way(traffic: Traffic, rows: np.ndarray) -> str:

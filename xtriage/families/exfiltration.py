@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-import polars as pl
 
 from xtriage.families.channel import CONNECTS, FAR_END, NAME_OR_ADDRESS, Channel
 from xtriage.families.common import MOST_FILES, unique
@@ -38,7 +37,7 @@ class Exfiltration(Channel):
     stretch = None
 
     def complete(self, traffic: Traffic, rows: np.ndarray, side: FarSide, description: Description) -> None:
-        names = unique(traffic.far["name"].gather(rows).drop_nulls())
+        names = unique(traffic.far_of(rows).known("name"))
         is_popular = bool(names) and all(not as_address(name) and is_shared_name(name) for name in names)
         is_mail = np.isin(traffic.port[rows], MAIL_PORTS).all()
         if is_mail and (is_popular or traffic.inside[traffic.server[rows]].all()):
@@ -57,29 +56,34 @@ class Exfiltration(Channel):
 
 def _mail(traffic: Traffic, rows: np.ndarray, description: Description) -> str:
     messages = traffic.events(MAIL, rows)
-    if messages.is_empty():
+    if not len(messages):
         return ""
-    for flow, names in messages.select("flow", "attachments").head(MOST_FILES).rows():
+    for flow, names in messages.take(slice(MOST_FILES)).rows("flow", "attachments"):
         description.files += [File(flow, shortened(name), None, None) for name in names or ()]
-    recipients = unique(shortened(each) for to in messages["recipients"].to_list() for each in to or ())
-    subject = next(iter(messages["subject"].drop_nulls()), None)
+    recipients = unique(shortened(each) for to in messages["recipients"] for each in to or ())
+    subject = next(iter(messages.known("subject")), None)
     text = counted(len(messages), "mail") + (f" to {listing(recipients, 2)}" if recipients else "")
     return text + (f', "{shortened(subject)}"' if subject else "")
 
 
 def _ftp(traffic: Traffic, rows: np.ndarray, description: Description) -> str:
-    stored = traffic.events(FTP, rows).filter(pl.col("command").is_in(("STOR", "STOU", "APPE"))).drop_nulls("argument")
-    files = stored.select(pl.coalesce("data_flow", "flow"), "argument").head(MOST_FILES).rows()
-    description.files += [File(flow, shortened(name), None, None) for flow, name in files]
-    return f"by FTP: {listing(unique(map(shortened, stored['argument'])), 2)}" if files else ""
+    commands = traffic.events(FTP, rows).rows("command", "data_flow", "flow", "argument")
+    files = [
+        File(data_flow or flow, shortened(name), None, None)
+        for command, data_flow, flow, name in commands
+        if command in ("STOR", "STOU", "APPE") and name is not None
+    ]
+    description.files += files[:MOST_FILES]
+    return f"by FTP: {listing(unique(file.name for file in files), 2)}" if files else ""
 
 
 def _http(traffic: Traffic, rows: np.ndarray, description: Description) -> str:
-    posts = traffic.events(HTTP, rows).filter(pl.col("request_length") > 0, pl.col("uri").is_not_null())
-    if posts.is_empty() or is_inbound(traffic, rows).any():
+    requests = traffic.events(HTTP, rows)
+    posts = requests.where(size and uri is not None for size, uri in requests.rows("request_length", "uri"))
+    if not len(posts) or is_inbound(traffic, rows).any():
         return ""
-    posts = posts.sort("request_length", descending=True, maintain_order=True)
+    posts = posts.ranked(posts["request_length"])
     description.urls = urls_of(traffic, posts)
-    method, uri, kind, size = posts.select("method", "uri", "request_type", "request_length").row(0)
+    method, uri, kind, size = next(posts.take([0]).rows("method", "uri", "request_type", "request_length"))
     text = f"{method} {shortened(uri.partition('?')[0])}: {kind or 'data'} of {show_quantity(size, 'bytes')}"
     return text + f", and {counted(len(posts) - 1, 'more upload')}" * (len(posts) > 1)

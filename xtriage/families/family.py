@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xtriage.detectors.detector import Detection, Match
-from xtriage.flows.grouping import Groups, pair_ids
+from xtriage.flows.grouping import Groups, distinct, pair_ids
 from xtriage.flows.traffic import Traffic
 from xtriage.results.scan import SEVERITIES, File, Finding, Outcome, Severity
 
@@ -159,8 +159,12 @@ class Family(ABC):
         for members in np.split(groups.order, groups.edges[1:-2]):
             own, theirs = rows[members], list(detections[:1])
             if len(detections) > 1:
-                origins, counts = np.unique(origin[members], return_counts=True)
-                own, theirs = np.unique(own), [detections[n] for n in origins[np.argsort(-counts, kind="stable")]]
+                counts = np.bincount(origin[members])
+                origins = np.flatnonzero(counts)
+                own, theirs = (
+                    distinct(own),
+                    [detections[n] for n in origins[np.argsort(-counts[origins], kind="stable")]],
+                )
             attacks.append(Attack(self, theirs, own, int(subject[members[0]])))
         return attacks
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from xtriage.families.common import commonest, components, listed, partners, unique
+from xtriage.families.common import commonest, components, listed, numbered, partners, unique
 from xtriage.families.shared import RE_HOST_NAME, is_safe_host, is_shared_address, is_shared_name
 from xtriage.flows.addresses import as_address
-from xtriage.flows.grouping import distinct, pair_ids, text_ids
+from xtriage.flows.grouping import distinct, pair_ids
 from xtriage.flows.ports import DNS_PORT
+from xtriage.flows.records import Records
 from xtriage.flows.traffic import Traffic
 from xtriage.flows.wording import endpoint
 from xtriage.protocols.file_types import PROGRAMS
@@ -42,27 +42,40 @@ def is_inbound(traffic: Traffic, rows: np.ndarray) -> np.ndarray:
 
 def is_taken_over(traffic: Traffic, rows: np.ndarray) -> np.ndarray:
     """Whether the server is the one that obeys, as in a bind shell: it is sent a program or commands, or it prompts."""
-    content = pl.col("content")
-    is_order = pl.col("file_type").is_in(list(PROGRAMS)) | content.is_in((COMMAND, STAGE))
-    is_reply = content.is_in((PROMPT, OUTPUT))
-    obeying = traffic.events(PAYLOADS, rows).filter(pl.when("from_client").then(is_order).otherwise(is_reply))
-    return np.isin(rows, obeying["row"].to_numpy())
+    turns = traffic.events(PAYLOADS, rows)
+    obeying = turns.where(
+        (kind in PROGRAMS or content in (COMMAND, STAGE)) if from_client else content in (PROMPT, OUTPUT)
+        for from_client, kind, content in turns.rows("from_client", "file_type", "content")
+    )
+    return np.isin(rows, obeying.row) if len(obeying) else np.zeros(len(rows), bool)
 
 
-def _ends(traffic: Traffic, rows: np.ndarray, turned: np.ndarray) -> tuple[np.ndarray, np.ndarray, pl.DataFrame]:
-    """The victim, the other host and the far end of each row. The names in a turned row are the victim's own."""
-    client, server, far = traffic.client[rows], traffic.server[rows], traffic.far[rows]
-    if turned.any():
-        is_kept = pl.Series(~turned)
-        far = far.with_columns(pl.when(is_kept).then(pl.col("name", "claimed")), pl.col("relayed") & is_kept)
-    return np.where(turned, server, client), np.where(turned, client, server), far
+class _Ends(NamedTuple):
+    """For each row. A name that the row lacks is empty."""
+
+    victim: np.ndarray
+    other: np.ndarray
+    relayed: np.ndarray
+    name: list[str]
+    claimed: list[str]
+
+
+def _ends(traffic: Traffic, rows: np.ndarray, turned: np.ndarray) -> _Ends:
+    """The names in a turned row are the victim's own."""
+    client, server, far = traffic.client[rows], traffic.server[rows], traffic.far_of(rows)
+    name, claimed = (
+        ["" if is_turned else text or "" for text, is_turned in zip(far[column], turned.tolist(), strict=True)]
+        for column in ("name", "claimed")
+    )
+    hosts = np.where(turned, server, client), np.where(turned, client, server)
+    return _Ends(*hosts, traffic.relayed[rows] & ~turned, name, claimed)
 
 
 def linked(traffic: Traffic, rows: np.ndarray, turned: np.ndarray) -> np.ndarray:
     """For each row, the first that has the same far end: a server, or a name on many addresses, for any victim."""
-    victim, other, far = _ends(traffic, rows, turned)
-    has_name, has_claim = (far[column].is_not_null().to_numpy() for column in ("name", "claimed"))
-    (name, names), claim = text_ids(far["name"].fill_null("")), text_ids(far["claimed"].fill_null(""))[0]
+    victim, other, relayed, tied, claims = _ends(traffic, rows, turned)
+    has_name, has_claim = (np.fromiter(map(bool, texts), bool) for texts in (tied, claims))
+    (name, names), claim = numbered(tied), numbered(claims)[0]
     is_popular = np.array([bool(text) and not as_address(text) and is_shared_name(text) for text in names])[name]
     hosts = distinct(other)
     is_cdn = np.isin(other, hosts[[is_shared_address(text) for text in traffic.addresses(hosts)]])
@@ -70,7 +83,7 @@ def linked(traffic: Traffic, rows: np.ndarray, turned: np.ndarray) -> np.ndarray
     own = victim.astype(np.int64) + 1
     by_name = np.where(has_name, pair_ids(name, own * is_popular), -1)
     by_claim = np.where(has_claim, pair_ids(claim, own), -1)
-    is_front = far["relayed"].to_numpy() | (is_cdn & has_name)
+    is_front = relayed | (is_cdn & has_name)
     by_address = np.where(is_front, -1, pair_ids(other, own * (is_cdn | is_popular)))
     group = components(by_name, by_claim, by_address)
     is_named = np.bincount(group, has_name)[group] > 0
@@ -80,30 +93,28 @@ def linked(traffic: Traffic, rows: np.ndarray, turned: np.ndarray) -> np.ndarray
 
 
 def far_side(traffic: Traffic, rows: np.ndarray, turned: np.ndarray) -> FarSide:
-    victim, other, far = _ends(traffic, rows, turned)
-    relayed, hosts = far["relayed"].to_numpy(), distinct(other)
+    victim, other, relayed, names, claims = _ends(traffic, rows, turned)
+    hosts = distinct(other)
     address_of = dict(zip(hosts.tolist(), traffic.addresses(hosts), strict=True))
-    names = far["name"].to_list()
-    shown = np.array([name or address_of[host] for name, host in zip(names, other.tolist(), strict=True)], object)
     # The main far end is the one that answered most often.
-    ids, texts = text_ids(pl.Series(shown.tolist()))
+    ids, texts = numbered([name or address_of[host] for name, host in zip(names, other.tolist(), strict=True)])
     weights = np.bincount(ids, 1 + len(rows) * traffic.is_served[rows])
-    main, ranked = ids == weights.argmax(), texts.gather(np.argsort(-weights, kind="stable")).to_list()
-    claimed = unique(far["claimed"].drop_nulls())
-    ports = np.where(traffic.is_icmp[rows], 0, far["port"].fill_null(0).to_numpy())[main]
+    main, ranked = ids == weights.argmax(), [texts[each] for each in np.argsort(-weights, kind="stable").tolist()]
+    claimed = unique(filter(None, claims))
+    ports = traffic.far_port[rows[main]]
     port = commonest(ports)
     text = endpoint(ranked[0], port) + f" and {counted(len(ranked) - 1, 'more server')}" * (len(ranked) > 1)
-    if len(ranked) == 1 and not turned.any() and (other_ports := np.setdiff1d(ports, (0, port)).tolist()):
+    if len(ranked) == 1 and not turned.any() and (other_ports := sorted(set(ports.tolist()) - {0, port})):
         text += f" (also port{'s' * (len(other_ports) > 1)} {listing(other_ports, 2)})"
     text += f" (claimed name: {listing(list(map(shortened, claimed)), 1)})" if claimed else ""
 
     servers = distinct(other[~relayed])
     tied = unique(filter(None, names))
     safe = set(filter(is_safe_host, tied))
-    own = np.setdiff1d(
-        servers, _serving_others(traffic, rows, servers, other[far["name"].is_not_null().to_numpy()], tied)
-    )
-    addresses = [address for address in traffic.addresses(own) if not is_shared_address(address)]
+    named = {host for host, name in zip(other.tolist(), names, strict=True) if name}
+    shared = _serving_others(traffic, rows, servers, named, set(tied))
+    own = (address_of[host] for host in servers.tolist() if host not in shared)
+    addresses = [address for address in own if not is_shared_address(address)]
     place = {name: position for position, name in enumerate(ranked)}
     indicators = sorted([*safe, *addresses], key=lambda each: (place.get(each, len(place)), each))
     affected = listed(traffic, distinct(victim))
@@ -112,26 +123,27 @@ def far_side(traffic: Traffic, rows: np.ndarray, turned: np.ndarray) -> FarSide:
 
 
 def _serving_others(
-    traffic: Traffic, rows: np.ndarray, servers: np.ndarray, named: np.ndarray, names: list[str]
-) -> np.ndarray:
+    traffic: Traffic, rows: np.ndarray, servers: np.ndarray, named: set[int], names: set[str]
+) -> set[int]:
     """The proxies, the resolvers among these servers, and the `named` ones that DNS gives to other sites too."""
-    others = np.setdiff1d(traffic.rows_to(servers), rows)
-    if not len(others):
-        return traffic.proxies
-    is_resolved = traffic.answered[others] & (traffic.port[others] == DNS_PORT)
-    is_other_site = (~traffic.far["name"].gather(others).is_in(names)).fill_null(False).to_numpy()
+    shared, others = set(traffic.proxies.tolist()), traffic.rows_to(servers)
+    others = others[~np.isin(others, rows)]
     hosts = traffic.server[others]
-    return np.concatenate([traffic.proxies, hosts[is_resolved | (is_other_site & np.isin(hosts, named))]])
+    shared.update(hosts[traffic.answered[others] & (traffic.port[others] == DNS_PORT)].tolist())
+    if named:
+        sites = zip(hosts.tolist(), traffic.far_of(others)["name"], strict=True)
+        shared.update(host for host, name in sites if name and name not in names and host in named)
+    return shared
 
 
-def urls_of(traffic: Traffic, requests: pl.DataFrame, is_file: bool = False) -> list[str]:
+def urls_of(traffic: Traffic, requests: Records, is_file: bool = False) -> list[str]:
     """The URLs of these requests. A file's has its query, and the server's address for a name that is only claimed."""
-    urls = []
-    requests = requests.select("row", "uri").drop_nulls().head(20 * MOST_URLS)
-    rows = requests["row"].to_numpy()
-    far_ends = traffic.far[rows].select("name", "port", "claimed").rows()
-    servers = traffic.addresses(traffic.server[rows])
-    for uri, (name, port, claimed), address in zip(requests["uri"], far_ends, servers, strict=True):
+    urls, requests = [], requests.take(slice(20 * MOST_URLS))
+    far_ends = traffic.far_of(requests.row).rows("name", "port", "claimed")
+    servers = traffic.addresses(traffic.server[requests.row])
+    for uri, (name, port, claimed), address in unique(zip(requests["uri"], far_ends, servers, strict=True)):
+        if uri is None:
+            continue
         if uri.lower().startswith("http://"):
             uri = "/" + uri[len("http://") :].partition("/")[2]
         path = uri if is_file else uri.partition("?")[0]

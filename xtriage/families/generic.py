@@ -54,8 +54,7 @@ class Reported(Channel):
         self.name, self.title = name, name[:1].upper() + name[1:]
 
     def comes_to_victim(self, traffic: Traffic, rows: np.ndarray) -> np.ndarray:
-        is_relayed = traffic.far["relayed"].gather(rows).to_numpy()
-        return traffic.inside[traffic.server[rows]] & ~is_relayed & ~self.is_dns(traffic, rows)
+        return traffic.inside[traffic.server[rows]] & ~traffic.relayed[rows] & ~self.is_dns(traffic, rows)
 
     def is_dns(self, traffic: Traffic, rows: np.ndarray) -> np.ndarray:
         """Only a question of the site's own. A probe of port 53 asks for no domain."""

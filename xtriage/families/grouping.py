@@ -11,7 +11,7 @@ from xtriage.capture.packet import SECOND
 from xtriage.detectors.detector import Detection
 from xtriage.families import family_named
 from xtriage.families.c2 import C2
-from xtriage.families.common import commonest
+from xtriage.families.common import commonest, shared_rows
 from xtriage.families.family import Attack
 from xtriage.families.generic import REPORTS
 from xtriage.families.twins import without_twins
@@ -76,7 +76,7 @@ def _parts(attack: Attack, family: str | None) -> list[Detection]:
     if len(attack.detections) == 1:
         return [replace(attack.detections[0], family=family or attack.family.name, rows=attack.rows)]
     return [
-        replace(each, family=family or each.family, rows=np.intersect1d(each.rows, attack.rows))
+        replace(each, family=family or each.family, rows=shared_rows(each.rows, attack.rows))
         for each in attack.detections
     ]
 

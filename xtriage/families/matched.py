@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from xtriage.detectors.detector import Detection, Match
-from xtriage.families.common import components, crowd_text, ends, listed, unique, without_macs
+from xtriage.families.common import components, crowd_text, ends, listed, numbered, unique, without_macs
 from xtriage.families.family import UNKNOWN, Attack, Description, Family, Result
 from xtriage.families.shared import is_shared_address
 from xtriage.flows.addresses import as_address
@@ -40,7 +40,7 @@ class Matched(Family):
         by_rule = [(*own[0], each.match.name if each.match else "") for each, own in zip(parts, roles, strict=True)]
         by_victim = [(*attackers, "", *affected) for attackers, affected in roles]
         groups: dict[int, list[Detection]] = {}
-        for first, part in zip(components(_numbered(by_rule), _numbered(by_victim)), parts, strict=True):
+        for first, part in zip(components(numbered(by_rule)[0], numbered(by_victim)[0]), parts, strict=True):
             groups.setdefault(first, []).append(part)
         attacks = []
         for group in groups.values():
@@ -90,8 +90,3 @@ def ranked(matches: Sequence[Match]) -> list[Match]:
 def result_of(matches: Sequence[Match]) -> Result:
     best = ranked(matches)[0] if matches else None
     return (best.outcome, best.evidence) if best and best.outcome != "unknown" else UNKNOWN
-
-
-def _numbered(keys: Sequence[tuple[str, ...]]) -> np.ndarray:
-    numbers: dict[tuple[str, ...], int] = {}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)

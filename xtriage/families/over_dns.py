@@ -8,7 +8,7 @@ import polars as pl
 from xtriage.families.common import components, crowd_text, ends, listed, partners
 from xtriage.families.family import MANY_HOSTS, MOST_LISTED, Description, Result
 from xtriage.families.shared import is_safe_name, is_shared_address, owned_domains
-from xtriage.flows.grouping import pair_ids, text_ids
+from xtriage.flows.grouping import distinct, pair_ids, text_ids
 from xtriage.flows.ports import DNS_PORT
 from xtriage.flows.traffic import Traffic
 from xtriage.protocols.dns import DNS, NO_SUCH_NAME
@@ -25,7 +25,7 @@ def is_dns(traffic: Traffic, rows: np.ndarray) -> np.ndarray:
     """To DNS's port, unless the flow was seen to speak something else."""
     found = traffic.port[rows] == DNS_PORT
     if found.any() and traffic.has_events(PAYLOADS):
-        found &= ~np.isin(rows, traffic.events(PAYLOADS, rows[found])["row"].to_numpy())
+        found &= ~np.isin(rows, traffic.events(PAYLOADS, rows[found]).row)
     return found
 
 
@@ -33,20 +33,21 @@ def _queries(traffic: Traffic, rows: np.ndarray) -> pl.DataFrame:
     """row, name, result, domain and data (whether it carries some), for each DNS transaction of these rows."""
     frame = traffic.table.frame
     if DNS in traffic.table.events:
-        found = traffic.events(DNS, rows).select("row", "name", "result")
+        asked = traffic.events(DNS, rows)
+        found = pl.DataFrame([pl.Series("row", asked.row), asked.series("name"), asked.series("result")])
     else:
         names = frame["name"].gather(rows) if "name" in frame else pl.lit(None, pl.String)
         found = pl.DataFrame({"row": rows}).with_columns(name=names, result=pl.lit(None, pl.UInt8))
     found = found.drop_nulls("name")
     below = pl.col("name").str.len_bytes().cast(pl.Int32) - pl.col("domain").str.len_bytes()
-    ids, distinct = text_ids(found["name"])
-    return found.with_columns(owned_domains(distinct).gather(ids)).with_columns(data=below >= DATA_LENGTH)
+    ids, different = text_ids(found["name"])
+    return found.with_columns(owned_domains(different).gather(ids)).with_columns(data=below >= DATA_LENGTH)
 
 
 def linked(traffic: Traffic, rows: np.ndarray) -> np.ndarray:
     """For each row, the first of the same domain, whoever asked, or of the same host's many domains."""
     client, server = traffic.client[rows], traffic.server[rows]
-    counts = _queries(traffic, np.unique(rows)).group_by("row", "domain")
+    counts = _queries(traffic, distinct(rows)).group_by("row", "domain")
     main = counts.agg(pl.col("data").any(), names=pl.col("name").n_unique()).sort("names", "domain")
     main = pl.DataFrame({"row": rows}, {"row": main.schema["row"]}).join(
         main.unique("row", keep="last"), on="row", how="left", maintain_order="left"

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 import socket
 from bisect import bisect
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from itertools import accumulate
 from pathlib import Path
@@ -17,7 +17,7 @@ import msgspec
 import polars as pl
 
 from xtriage.flows.addresses import as_address
-from xtriage.flows.domains import RE_LOCAL, registered_domains, suffix_list
+from xtriage.flows.domains import RE_LOCAL, registered_domain, registered_domains
 
 POPULAR = ("tranco10k", "majestic_million", "microsoft", "google", "whats-my-ip", "url-shortener", "lots-project")
 PROVIDERS = ("dynamic-dns",)
@@ -78,9 +78,10 @@ def owned_domains(names: pl.Series) -> pl.Series:
     return pl.DataFrame({"name": names, "domain": domains}).select(domain=owned).to_series()
 
 
+@lru_cache(1 << 14)
 def is_shared_name(name: str) -> bool:
     """A popular site's, a provider's own, or a public suffix."""
-    domain = suffix_list("xn--" in name).privatesuffix(name)
+    domain = registered_domain(name)
     if domain is None or domain == ECH_COVER:
         return True
     if domain in _domains(PROVIDERS):
@@ -93,6 +94,7 @@ def is_safe_name(name: str) -> bool:
     return bool(RE_HOST_NAME.fullmatch(name)) and not re.search(RE_LOCAL, name) and not is_shared_name(name)
 
 
+@lru_cache(1 << 14)
 def is_shared_address(text: str) -> bool:
     """A CDN's, a cloud proxy's or a public resolver's, or no single host's at all."""
     address = as_address(text)

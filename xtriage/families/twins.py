@@ -44,7 +44,7 @@ def _services(traffic: Traffic, attack: Attack) -> frozenset[tuple[int, ...]]:
 
 def _are_alike(traffic: Traffic, c2: Attack, theft: Attack) -> bool:
     calls, uploads = (
-        {(method, (uri or "").partition("?")[0]) for method, uri in traffic.events(HTTP, rows)["method", "uri"].rows()}
+        {(method, (uri or "").partition("?")[0]) for method, uri in traffic.events(HTTP, rows).rows("method", "uri")}
         for rows in (c2.rows, theft.rows)
     )
     return calls == uploads and bool(traffic.sent[theft.rows].max() / LIKE_SIZE <= traffic.sent[c2.rows].max())

@@ -6,13 +6,13 @@ import re
 from urllib.parse import unquote
 
 import numpy as np
-import polars as pl
 
 from xtriage.capture.packet import SECOND
-from xtriage.families.common import bytes_each_way, direct, ends, service_key
+from xtriage.families.common import bytes_each_way, direct, ends, service_key, unique
 from xtriage.families.family import EASED, Attack, Description, Family, Key, Manual, Phrase, Result
 from xtriage.families.shared import is_safe_host
 from xtriage.flows.features.feature import show_quantity
+from xtriage.flows.records import Records
 from xtriage.flows.traffic import Traffic
 from xtriage.flows.wording import endpoint
 from xtriage.protocols.http import HTTP
@@ -20,7 +20,7 @@ from xtriage.protocols.http import HTTP
 CALLBACK_WITHIN = 30 * SECOND
 REQUESTS_READ = 500
 RE_HOST = re.compile(r"[a-z0-9][a-z0-9.-]{5,252}")
-RE_OWN_HEADER = r"(?im)^(host|referer|origin|via): [\w.:/-]*"
+RE_OWN_HEADER = re.compile(r"(?im)^(host|referer|origin|via): [\w.:/-]*")
 """These name hosts in any request."""
 
 
@@ -47,7 +47,7 @@ class WebAttack(Family):
         requests = traffic.events(HTTP, rows)
         description = direct(traffic, attack, self.title, "T1190", _result(traffic, rows, requests))
         if (relayed := np.isin(traffic.server[rows], traffic.proxies)).all():
-            targets = traffic.far["name"].gather(rows[relayed]).drop_nulls().unique(maintain_order=True).to_list()
+            targets = unique(traffic.far_of(rows[relayed]).known("name"))
             description.relays, description.affected = description.affected, targets
             description.summary += f", a proxy, for {targets[0]}" if targets else ""
         elif callback := _callback(traffic, rows, requests):
@@ -61,14 +61,14 @@ class WebAttack(Family):
         return description
 
 
-def _callback(traffic: Traffic, rows: np.ndarray, requests: pl.DataFrame) -> tuple[int, str, float] | None:
+def _callback(traffic: Traffic, rows: np.ndarray, requests: Records) -> tuple[int, str, float] | None:
     """The server's first flow, soon after a request, to a new host that attacked it or that a request names."""
     clients, servers = ends(traffic, rows)
     outbound = traffic.rows_from(servers)
     outbound = outbound[~np.isin(traffic.server[outbound], servers)]
     if not len(outbound):
         return None
-    times = np.sort(requests["time"].to_numpy() if len(requests) else traffic.start[rows])
+    times = np.sort(requests.series("time").to_numpy() if len(requests) else traffic.start[rows])
     start = traffic.start[outbound]
     delay = start - times[np.searchsorted(times, start, "right") - 1]
     is_new = ~np.isin(traffic.server[outbound], traffic.server[outbound[start < times[0]]])
@@ -78,23 +78,22 @@ def _callback(traffic: Traffic, rows: np.ndarray, requests: pl.DataFrame) -> tup
         return None
     named, attackers = _named_hosts(requests), set(traffic.addresses(clients))
     addresses = traffic.addresses(traffic.server[outbound[soon]])
-    for place, address, name in zip(soon, addresses, traffic.far["name"].gather(outbound[soon]), strict=True):
+    for place, address, name in zip(soon, addresses, traffic.far_of(outbound[soon])["name"], strict=True):
         if name in named or address in named or address in attackers:
             return int(outbound[place]), name if name in named else address, delay[place] / SECOND
     return None
 
 
-def _named_hosts(requests: pl.DataFrame) -> set[str]:
-    headers = pl.col("request_headers").str.replace_all(RE_OWN_HEADER, "")
+def _named_hosts(requests: Records) -> set[str]:
     named: set[str] = set()
-    for uri, head, body in requests.tail(REQUESTS_READ).select("uri", headers, "request_body").iter_rows():
-        text = f"{uri} {head} {(body or b'').decode('latin-1')}"
+    for uri, head, body in requests.take(slice(-REQUESTS_READ, None)).rows("uri", "request_headers", "request_body"):
+        text = f"{uri} {RE_OWN_HEADER.sub('', head or '')} {(body or b'').decode('latin-1')}"
         named.update(RE_HOST.findall(unquote(unquote(text)).lower()))
     return named
 
 
-def _result(traffic: Traffic, rows: np.ndarray, requests: pl.DataFrame) -> Result:
-    statuses = requests["status"].drop_nulls().to_numpy()
+def _result(traffic: Traffic, rows: np.ndarray, requests: Records) -> Result:
+    statuses = np.array(requests.known("status"))
     if not len(statuses):
         return "unknown", bytes_each_way(traffic, rows)
     refused = np.count_nonzero(statuses // 100 == 4)

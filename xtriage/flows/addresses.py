@@ -53,7 +53,7 @@ def in_networks(high: np.ndarray, low: np.ndarray, networks: Iterable[str]) -> n
     return found
 
 
-@lru_cache(1024)
+@lru_cache(1 << 14)
 def as_address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         return ipaddress.ip_address(text)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 
 import polars as pl
 from publicsuffixlist import PublicSuffixList
@@ -19,6 +19,12 @@ def suffix_list(with_punycode: bool) -> PublicSuffixList:
     return PublicSuffixList(accept_encoded_idn=with_punycode)
 
 
+@lru_cache(1 << 16)
+def registered_domain(name: str) -> str | None:
+    """None for a public suffix."""
+    return suffix_list("xn--" in name).privatesuffix(name)
+
+
 def registered_domains(names: pl.Series) -> pl.Series:
     """example.co.uk for www.example.co.uk. A name with nothing below a public suffix is its own domain."""
     # The list is asked once for each parent, as a tunnel has a million names below one.
@@ -27,8 +33,7 @@ def registered_domains(names: pl.Series) -> pl.Series:
     distinct = parents.unique()
     if distinct.is_empty():
         return names.alias("domain")
-    suffixes = suffix_list(distinct.str.contains("xn--", literal=True).any())
-    domains = pl.Series(list(map(suffixes.privatesuffix, distinct)), dtype=pl.String)
+    domains = pl.Series(list(map(registered_domain, distinct.to_list())), dtype=pl.String)
     registered = parents.replace_strict(distinct, domains, default=None).fill_null(names)
     # A tunnel straight to its server needs no domain: it tags its names in front, and they end in data.
     return registered.zip_with(~names.str.contains(RE_ENDS_IN_DATA), labels.list.first()).alias("domain")

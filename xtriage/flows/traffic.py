@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from xtriage.flows.context.view import conversations
 from xtriage.flows.far_end import far_ends
 from xtriage.flows.grouping import Groups, distinct, pair_ids
 from xtriage.flows.inside import inside_hosts
+from xtriage.flows.records import Records
 from xtriage.flows.table import FlowTable
 from xtriage.protocols.events import EventKind
 from xtriage.protocols.http import HTTP
@@ -44,9 +45,11 @@ class Traffic:
         return self._columns[column]
 
     def addresses(self, hosts: np.ndarray) -> list[str]:
-        if len(hosts) < 20:  # a gather has a fixed cost of many look-ups
-            return [self.table.hosts[int(host)] for host in hosts]
-        return self.table.hosts.gather(hosts).to_list()
+        return (
+            self.table.hosts[pl.Series(hosts.astype(np.uint32))].to_list()
+            if len(hosts) > 20
+            else [self.table.hosts[host] for host in hosts.tolist()]
+        )
 
     def rows_to(self, servers: np.ndarray | int) -> np.ndarray:
         """Every row with one of these servers."""
@@ -59,18 +62,19 @@ class Traffic:
         """Every row between the same two hosts as one of these, whichever connected, on any segment."""
         return _members(self._by_pair, distinct(self._by_pair.ids[rows]))
 
-    def events(self, kind: EventKind, rows: np.ndarray) -> pl.DataFrame:
-        """The events of these rows in the table's order, each with its `row`."""
+    def events(self, kind: EventKind, rows: np.ndarray) -> Records:
+        """The events of these rows, in the table's order."""
         events = self.table.events.get(kind)
         if events is None or events.is_empty() or not len(rows):
-            return _no_events(kind)
+            return Records(kind.empty(), rows[:0], rows[:0])
         if kind not in self._by_row:
             rows_of = np.searchsorted(self.flow, events["flow"].fill_null(self.flow[-1] + 1).to_numpy())
             self._by_row[kind] = Groups(rows_of, np.zeros(len(events), np.int64))
         positions = np.sort(_members(self._by_row[kind], rows))
-        if not len(positions):
-            return _no_events(kind)
-        return events[positions].hstack([pl.Series("row", self._by_row[kind].ids[positions])])
+        return Records(events, positions, self._by_row[kind].ids[positions])
+
+    def far_of(self, rows: np.ndarray) -> Records:
+        return Records(self.far, rows, rows)
 
     def has_events(self, kind: EventKind) -> bool:
         return len(self.table.events.get(kind, ())) > 0
@@ -86,9 +90,18 @@ class Traffic:
         return far_ends(self.table, self.inside)
 
     @cached_property
+    def relayed(self) -> np.ndarray:
+        """For each row, whether its server is a proxy."""
+        return self.far["relayed"].to_numpy()
+
+    @cached_property
+    def far_port(self) -> np.ndarray:
+        return np.where(self.is_icmp, 0, self.far["port"].fill_null(0).to_numpy())
+
+    @cached_property
     def proxies(self) -> np.ndarray:
         """The hosts that were asked to connect on to others."""
-        return distinct(self.server[self.far["relayed"].to_numpy()]) if self.has_events(HTTP) else self.server[:0]
+        return distinct(self.server[self.relayed]) if self.has_events(HTTP) else self.server[:0]
 
     def optional(self, column: str) -> np.ndarray:
         """A column that reads as zeros where the input lacks it."""
@@ -121,11 +134,6 @@ class Traffic:
     @cached_property
     def _by_pair(self) -> Groups:
         return Groups(pair_ids(np.minimum(self.client, self.server), np.maximum(self.client, self.server)), self.start)
-
-
-@cache
-def _no_events(kind: EventKind) -> pl.DataFrame:
-    return pl.DataFrame(schema={**kind.columns, "row": pl.Int32})
 
 
 def _members(groups: Groups, ids: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from xtriage.flows.table import FlowTable
 from xtriage.results.scan import Finding
@@ -31,10 +32,10 @@ def attacker_links(table: FlowTable, findings: Sequence[Finding]) -> tuple[np.nd
 
 def role_at_ends(table: FlowTable, findings: Sequence[Finding], role: str) -> np.ndarray:
     """(2, rows): the gravest finding in which each flow's source, and its destination, has this role; 0 if none."""
-    numbers = {address: finding.id for finding in reversed(findings) for address in getattr(finding, role)}
+    numbers: dict[str, int] = {}
+    for finding in reversed(findings):
+        numbers |= dict.fromkeys(getattr(finding, role), finding.id)
     if not numbers:
         return np.zeros((2, len(table.frame)), np.int32)
-    named = table.hosts.is_in(list(numbers)).arg_true()
-    of_host = np.zeros(len(table.hosts), np.int32)
-    of_host[named.to_numpy()] = [numbers[address] for address in table.hosts.gather(named)]
+    of_host = table.hosts.replace_strict(numbers, default=0, return_dtype=pl.Int32).to_numpy()
     return np.stack([of_host[table.frame[end].to_numpy()] for end in ("src", "dst")])

@@ -41,9 +41,9 @@ def _transfer(traffic: Traffic, row: int) -> Fact:
 
 def largest(values: np.ndarray, least: float, count: int = OF_EACH_KIND) -> np.ndarray:
     """The rows of the largest values that reach `least`, largest first, and earliest among equals."""
-    if len(values) > count:
-        least = max(least, np.partition(values, -count)[-count])
     rows = np.flatnonzero(values >= least)
+    if len(rows) > count:
+        rows = rows[values[rows] >= np.partition(values[rows], -count)[-count]]
     return rows[np.argsort(-values[rows], kind="stable")[:count]]
 
 

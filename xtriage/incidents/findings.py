@@ -13,7 +13,7 @@ from xtriage.detectors.scoring import Scored
 from xtriage.explain.reasons import reasons_of
 from xtriage.explain.shap import shap_values
 from xtriage.families import family_named
-from xtriage.families.common import unique
+from xtriage.families.common import shared_rows, unique
 from xtriage.families.family import UNKNOWN, Attack, Description
 from xtriage.families.grouping import group_attacks
 from xtriage.families.matched import Matched, described, ranked, result_of
@@ -53,6 +53,8 @@ def findings_of(table: FlowTable, traffic: Traffic | None, detections: Sequence[
         (_finding(table, traffic, attack, description, examples[id(attack)]), attack)
         for attack, description in zip(attacks, descriptions, strict=True)
     ]
+    for (finding, _), events in zip(found, cited_events(table, [each.detections for each in attacks]), strict=True):
+        finding.events = events
     last_row = len(table.frame)
     found.sort(key=lambda pair: (-SEVERITIES.index(pair[0].severity), pair[1].rows.min(initial=last_row)))
     for number, (finding, _) in enumerate(found, first_id):
@@ -159,7 +161,7 @@ def _typical_flows(scored: Scored, attacks: list[Attack]) -> list[Example]:
     size = min(max(SAMPLED_IN_ALL // len(attacks), 1), SAMPLED_FLOWS)
     samples = []
     for attack in attacks:
-        own = attack.rows if len(attack.detections) == 1 else np.intersect1d(attack.rows, attack.detections[0].rows)
+        own = attack.rows if len(attack.detections) == 1 else shared_rows(attack.rows, attack.detections[0].rows)
         step = -(-len(own) // size)
         samples.append(own[step // 2 if size == 1 else 0 :: step])
     rows = np.concatenate(samples)
@@ -207,7 +209,6 @@ def _finding(table: FlowTable, traffic: Traffic | None, attack: Attack, told: De
         users=told.users,
         urls=told.urls,
         files=told.files,
-        events=cited_events(table, attack.detections),
     )
 
 

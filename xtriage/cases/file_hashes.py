@@ -22,52 +22,56 @@ if TYPE_CHECKING:
 Opener = Callable[[], Sequence[Source]]
 
 
-def file_hashes(table: FlowTable, sources: Opener) -> pl.DataFrame:
-    """flow and key: the MD5, SHA-1 and SHA-256 of each whole file, for an indicator list to be matched against."""
-    if FILES in table.events:  # a log has the hashes that its monitor worked out
-        logged = table.events[FILES].unpivot(list(HASHES), index="flow", value_name="key").drop_nulls()
-        if len(logged):
-            return logged.select("flow", pl.col("key").str.to_lowercase())
-    digests = _Digests()
-    try:
-        _carried(table, sources, None, digests)
-    except InputError as error:
-        progress.notice(f"The lists' hashes were not compared with files: {error}.")
-    return pl.DataFrame(digests.rows, {"flow": pl.UInt32, "key": pl.String}, orient="row")
+class CarriedFiles:
+    """The files of one table's capture. Once all have been read for an indicator list, the findings use those."""
 
+    def __init__(self, sources: Opener) -> None:
+        self._sources = sources
+        self._all: list[File] | None = None
 
-def add_hashes(findings: Sequence[Finding], table: FlowTable, sources: Opener) -> None:
-    """Give each of the findings' files its SHA-256, where the evidence holds all of it and there is no doubt which."""
-    files = [file for finding in findings for file in finding.files if not file.sha256]
-    if not files or table.kind != "capture":
-        return
-    by_flow = defaultdict(list)
-    try:
-        for carried in _carried(table, sources, {file.flow for file in files}):
-            by_flow[carried.flow].append(carried)
-    except InputError as error:
-        progress.notice(f"The findings' files were not hashed: {error}.")
-    for file in files:
-        alike = [each for each in by_flow[file.flow] if file.type in (None, each.type)]
-        alike = [each for each in alike if file.name in (each.name, (each.location or "").rpartition("/")[2])] or alike
-        if len({each.sha256 for each in alike}) == 1 and alike[0].complete:
-            file.sha256, file.bytes = alike[0].sha256, alike[0].bytes
+    def hashes(self, table: FlowTable) -> pl.DataFrame:
+        """flow and key: the MD5, SHA-1 and SHA-256 of each whole file, for an indicator list to be matched against."""
+        if FILES in table.events:  # a log has the hashes that its monitor worked out
+            logged = table.events[FILES].unpivot(list(HASHES), index="flow", value_name="key").drop_nulls()
+            if len(logged):
+                return logged.select("flow", pl.col("key").str.to_lowercase())
+        digests = _Digests()
+        try:
+            self._all = self._read(table, None, digests)
+        except InputError as error:
+            progress.notice(f"The lists' hashes were not compared with files: {error}.")
+        return pl.DataFrame(digests.rows, {"flow": pl.UInt32, "key": pl.String}, orient="row")
 
+    def add_hashes(self, findings: Sequence[Finding], table: FlowTable) -> None:
+        """Give each of the findings' files its SHA-256, where all of it is there and there is no doubt which it is."""
+        files = [file for finding in findings for file in finding.files if not file.sha256]
+        if not files or table.kind != "capture":
+            return
+        by_flow = defaultdict(list)
+        try:
+            for carried in self._read(table, {file.flow for file in files}) if self._all is None else self._all:
+                by_flow[carried.flow].append(carried)
+        except InputError as error:
+            progress.notice(f"The findings' files were not hashed: {error}.")
+        for file in files:
+            alike = [each for each in by_flow[file.flow] if file.type in (None, each.type)]
+            named = [each for each in alike if file.name in (each.name, (each.location or "").rpartition("/")[2])]
+            alike = named or alike
+            if len({each.sha256 for each in alike}) == 1 and alike[0].complete:
+                file.sha256, file.bytes = alike[0].sha256, alike[0].bytes
 
-def _carried(
-    table: FlowTable, sources: Opener, flows: Collection[int] | None, keeper: Keeper | None = None
-) -> list[File]:
-    from xtriage.flows.transfers import transferred
+    def _read(self, table: FlowTable, flows: Collection[int] | None, keeper: Keeper | None = None) -> list[File]:
+        from xtriage.flows.transfers import transferred
 
-    if table.kind != "capture":
-        raise InputError("a flow log holds none")
-    if "segment" not in table.frame:
-        raise InputError("a case of format 1 needs a new scan for them")
-    opened = sources()
-    if not all(source.can_reopen for source in opened):
-        raise InputError("the capture came through a pipe, and cannot be read again")
-    with progress.task("Hashing the files that were carried"):
-        return transferred(opened, table, flows, keeper)[0]
+        if table.kind != "capture":
+            raise InputError("a flow log holds none")
+        if "segment" not in table.frame:
+            raise InputError("a case of format 1 needs a new scan for them")
+        opened = self._sources()
+        if not all(source.can_reopen for source in opened):
+            raise InputError("the capture came through a pipe, and cannot be read again")
+        with progress.task("Hashing the files that were carried"):
+            return transferred(opened, table, flows, keeper)[0]
 
 
 class _Digests:

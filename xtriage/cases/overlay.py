@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from xtriage.cases.case import FLOWS, VERDICTS, Case
-from xtriage.cases.file_hashes import add_hashes, file_hashes
+from xtriage.cases.file_hashes import CarriedFiles
 from xtriage.cases.marks import read_marks
 from xtriage.results.intel import IntelUse
 from xtriage.results.scan import Mark, Summary
@@ -52,7 +52,7 @@ def overlaid(case: Case, intel: Intel | None = None) -> Case:
         return case
     from xtriage.detectors.detector import Detection, Match
 
-    table = case.table(events=True)
+    table, files = case.table(events=True), CarriedFiles(case.sources)
     result = _Overlaid(case.folder, case.password, told=case.summary, verdicts=case.read(VERDICTS), lists=case.intel)
     if marked:
         detections = [
@@ -64,13 +64,11 @@ def overlaid(case: Case, intel: Intel | None = None) -> Case:
             )
             for mark, rows in marked
         ]
-        _add(result, table, detections)
+        _add(result, table, detections, files)
     if intel:
         from xtriage.detectors.intel.matching import IntelDetector
 
-        _add(
-            result, table, IntelDetector(intel, lambda table: file_hashes(table, case.sources)).detect(table).detections
-        )
+        _add(result, table, IntelDetector(intel, files.hashes).detect(table).detections, files)
         result.lists = [*result.lists, *intel.uses]
     return result
 
@@ -93,7 +91,7 @@ def _marked_attacks(case: Case) -> list[tuple[Mark, np.ndarray]]:
     return found
 
 
-def _add(case: _Overlaid, table: FlowTable, detections: list[Detection]) -> None:
+def _add(case: _Overlaid, table: FlowTable, detections: list[Detection], files: CarriedFiles) -> None:
     """A flow keeps a finding that it has. A list flags a flow, but a mark changes no verdict."""
     from xtriage.incidents.added import add_findings
     from xtriage.incidents.doubt import worth_a_look
@@ -102,7 +100,7 @@ def _add(case: _Overlaid, table: FlowTable, detections: list[Detection]) -> None
         return
     basis = detections[0].basis
     summary, numbers = add_findings(case.told, table, detections)
-    add_hashes(summary.findings[len(case.told.findings) :], table, case.sources)
+    files.add_hashes(summary.findings[len(case.told.findings) :], table)
     added, finding = pl.lit(pl.Series(numbers).replace(0, None)), pl.col("finding")
     family = pl.col("family").cast(pl.String)
     is_first = added.is_not_null() & (finding.is_null() | (family.is_null() & (basis != "analyst")))

@@ -16,7 +16,7 @@ from xtriage.capture.files import path_text
 from xtriage.capture.source import Source
 from xtriage.cases.case import MANIFEST, MODEL, SUMMARY, VERDICTS
 from xtriage.cases.evidence import Hashing
-from xtriage.cases.file_hashes import add_hashes, file_hashes
+from xtriage.cases.file_hashes import CarriedFiles
 from xtriage.cases.manifest import Manifest
 from xtriage.cases.sums import write_sums
 from xtriage.cases.writing import write_part, write_table
@@ -51,7 +51,8 @@ def analyse(draft: Path, sources: Sequence[Source], hashing: Hashing, request: R
             f" not carry over to other networks; to use --fail-on with it, add --model {name}"
         )
     detectors = detectors_of_scan(wanted, name, baseline, sources)
-    detectors += [IntelDetector(intel, lambda table: file_hashes(table, lambda: sources))] if intel else []
+    files = CarriedFiles(lambda: sources)
+    detectors += [IntelDetector(intel, files.hashes)] if intel else []
     try:
         scored, detections = run_detectors(detectors, sources)
     except InputError:
@@ -61,7 +62,7 @@ def analyse(draft: Path, sources: Sequence[Source], hashing: Hashing, request: R
     with ThreadPoolExecutor(1) as writer:
         written = writer.submit(write_table, draft, table)
         summary, verdicts = summarise(scored, detections)
-        add_hashes(summary.findings, table, lambda: sources)
+        files.add_hashes(summary.findings, table)
         with progress.task("Storing the case"):
             write_part(draft, VERDICTS, verdicts)
             if name in ANOMALY_DETECTORS:

@@ -6,13 +6,14 @@ from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from xtriage.capture.packet import FIN, IPV4_HIGH, LATER_FRAGMENT, PACKET, RAW_PACKET, RST, SYN, TCP, Batch
+from xtriage.capture.packet import FIN, IPV4_HIGH, LATER_FRAGMENT, RST, SYN, TCP, Batch
+from xtriage.capture.reassembly_windows import copy
 from xtriage.capture.streams import Block, Store, Stream
+from xtriage.kernels import kernel
 
 WINDOW = 1 << 30
 """No TCP window is larger, so no data is further than this from what came before."""
@@ -64,8 +65,13 @@ class _Segment(NamedTuple):
     """0 unless it is a fragment."""
     place: int
     """Where its data is in the datagram."""
-    is_later: bool
+    is_later: int
     data: Block
+
+
+RUN_FIELDS = 11
+FLOW, START, STOP, TIME, SIDE, SEQ, SIZE, FLAGS, DATAGRAM, PLACE, IS_LATER = range(RUN_FIELDS)
+"""A segment as the kernel gives it: its flow, the span of its data, and then its fields."""
 
 
 class Reassembler:
@@ -74,38 +80,11 @@ class Reassembler:
         self._segments: dict[int, list[_Segment]] = defaultdict(list)
 
     def add(self, batch: Batch, flow: np.ndarray, outbound: np.ndarray) -> None:
-        packets, view = batch.packets, batch.data.data
-        flags = packets["flags"]
-        rows = np.flatnonzero((packets["payload"] > 0) & (flags & RST == 0) | (flags & (SYN | FIN) > 0))
-        rows = rows[np.argsort(flow[rows], kind="stable")]
-        packets, flow, side = packets.view(RAW_PACKET)[rows].view(PACKET), flow[rows], 1 - outbound[rows]
-        seq, size, flags, fragment = (packets[name] for name in ("seq", "payload", "flags", "fragment"))
-        starts = packets["payload_at"]
-        stops = np.minimum(starts + packets["payload_captured"], packets["frame_at"] + packets["captured"])
-        # Most packets carry on from the one before, and are joined to it here so that Python sees few.
-        is_plain = (packets["protocol"] == TCP) & (flags & (SYN | FIN) == 0) & (fragment == 0)
-        carries_on = (flow[1:] == flow[:-1]) & (side[1:] == side[:-1]) & (seq[1:] == (seq + size)[:-1])
-        carries_on &= is_plain[1:] & is_plain[:-1] & (stops - starts == size)[:-1]
-        firsts = np.flatnonzero(np.append(True, ~carries_on)[: len(rows)])
-        heads, is_later = packets[firsts], fragment[firsts] == LATER_FRAGMENT
-        offset = heads["ident"] & 0xFFFF
-        offset = np.where(heads["src_high"] == IPV4_HIGH, (offset & 0x1FFF) * 8, offset & 0xFFF8)
-        columns = (
-            heads["time"],
-            side[firsts],
-            heads["seq"],
-            np.add.reduceat(size.astype(np.int64), firsts),
-            heads["flags"],
-            np.where(heads["fragment"], heads["datagram"], 0),
-            np.where(is_later, offset, heads["header"]),
-            is_later,
-        )
-        payloads = [view[start:stop] for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)]
-        runs = pairwise([*firsts.tolist(), len(rows)])
-        fields = zip(*(column.tolist() for column in columns), strict=True)
-        for number, (first, last), values in zip(flow[firsts].tolist(), runs, fields, strict=True):
-            data = self._store.keep(b"".join(payloads[first:last]), number)
-            self._segments[number].append(_Segment._make((*values, data)))
+        runs, joined = np.empty((len(flow), RUN_FIELDS), np.int64), np.empty(len(batch.data), np.uint8)
+        count = _join_runs(*batch, np.argsort(flow, kind="stable"), flow, outbound, runs, joined)
+        view, keep = joined.data, self._store.keep
+        for number, start, stop, *fields in runs[:count].tolist():
+            self._segments[number].append(_Segment._make((*fields, keep(view[start:stop].tobytes(), number))))
 
     def finish(self, flow: int, is_tcp: bool) -> Conversation:
         segments, conversation = self._segments.pop(flow, []), Conversation(flow, is_tcp)
@@ -113,6 +92,44 @@ class Reassembler:
             segments = _defragmented(segments)
         (_place_segments if is_tcp else _place_datagrams)(conversation, segments)
         return conversation
+
+
+@kernel
+def _join_runs(
+    packets: np.ndarray,
+    data: np.ndarray,
+    order: np.ndarray,
+    flows: np.ndarray,
+    outbound: np.ndarray,
+    runs: np.ndarray,
+    joined: np.ndarray,
+) -> int:
+    """Most packets carry on from the one before in their flow, and are joined to it here so that Python sees few."""
+    count, used, is_open = 0, 0, False
+    for index in order:
+        packet, side = packets[index], 1 - np.int64(outbound[index])
+        is_end = packet["flags"] & (SYN | FIN) != 0
+        if not is_end and (packet["payload"] == 0 or packet["flags"] & RST):
+            continue
+        is_plain = packet["protocol"] == TCP and not is_end and not packet["fragment"]
+        run = runs[count - 1]
+        carries_on = is_open and is_plain and run[FLOW] == flows[index] and run[SIDE] == side
+        if not carries_on or (run[SEQ] + run[SIZE]) & 0xFFFFFFFF != packet["seq"]:
+            run, count = runs[count], count + 1
+            run[FLOW], run[START], run[TIME], run[SIDE] = flows[index], used, packet["time"], side
+            run[SEQ], run[SIZE], run[FLAGS] = packet["seq"], 0, packet["flags"]
+            run[DATAGRAM] = packet["datagram"] if packet["fragment"] else 0
+            run[IS_LATER], run[PLACE] = packet["fragment"] == LATER_FRAGMENT, packet["header"]
+            if run[IS_LATER]:
+                offset = np.int64(packet["ident"])
+                run[PLACE] = (offset & 0x1FFF) * 8 if packet["src_high"] == IPV4_HIGH else offset & 0xFFF8
+        start, frame_end = np.int64(packet["payload_at"]), np.int64(packet["frame_at"]) + packet["captured"]
+        size = max(min(np.int64(packet["payload_captured"]), frame_end - start), 0)
+        copy(data, start, joined, used, size)
+        used += size
+        run[STOP], run[SIZE] = used, run[SIZE] + packet["payload"]
+        is_open = is_plain and size == packet["payload"]
+    return count
 
 
 def _defragmented(segments: list[_Segment]) -> list[_Segment]:

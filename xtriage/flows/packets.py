@@ -21,7 +21,7 @@ from xtriage.kernels import kernel, subkernel
 COLUMNS = ENDPOINTS | {"flow", "start", "duration", "src_packets", "dst_packets", "segment"}
 """What is needed of the table. A case of format 1 has no `segment`, and is read by the rules that made it."""
 SPAN = np.dtype([(name, "i8") for name in ("key", "start", "end", "left", "flow", "src_low", "src_port", "taken")])
-MOST_STEPS = 256
+MOST_STEPS, KEYS = 256, 1 << 62
 
 
 class Numbered(NamedTuple):
@@ -63,16 +63,22 @@ def _metered(
 
     What the meter makes of some endpoints does not depend on others, so it tells their flows apart as in the scan.
     """
-    fragments, first_frame = Fragments(), 1
+    fragments, first_frame, buckets = Fragments(), 1, _buckets(spans)
     with closing(read_batches(sources, as_format_1=is_format_1)) as batches:
         for packets, data in batches:
             fragments.join(packets)
             firsts = np.empty(len(packets), np.int32)
-            _find_endpoints(packets, spans, firsts)
+            _find_endpoints(packets, spans, buckets, firsts)
             if len(rows := np.flatnonzero(firsts >= 0)):
                 chosen = Batch(packets.view(RAW_PACKET)[rows].view(PACKET), data)
                 yield meter.add(chosen), firsts[rows], first_frame + rows
             first_frame += len(packets)
+
+
+def _buckets(spans: np.ndarray) -> np.ndarray:
+    """Where the spans start in each of many equal ranges of keys. Most are empty, which rejects a packet at once."""
+    count = 8 << len(spans).bit_length()
+    return np.searchsorted(spans["key"] // (KEYS // count), np.arange(count + 1)).astype(np.int32)
 
 
 def _overlap(spans: np.ndarray) -> bool:
@@ -119,13 +125,12 @@ def _spans(table: FlowTable, wanted: pl.Series) -> np.ndarray:
 @kernel
 def _set_keys(ends: np.ndarray, spans: np.ndarray) -> None:
     for row in range(len(ends)):
-        spans[row]["key"] = endpoints_key(ends[row], 0)
+        spans[row]["key"] = endpoints_key(ends[row], 0) & KEYS - 1
 
 
 @subkernel
-def _search(spans: np.ndarray, low: int, key: int, time: int) -> int:
+def _search(spans: np.ndarray, low: int, high: int, key: int, time: int) -> int:
     """The first span that does not come before this key and start."""
-    high = len(spans)
     while low < high:
         middle = (low + high) // 2
         if spans[middle]["key"] < key or (spans[middle]["key"] == key and spans[middle]["start"] < time):
@@ -136,14 +141,18 @@ def _search(spans: np.ndarray, low: int, key: int, time: int) -> int:
 
 
 @kernel
-def _find_endpoints(packets: np.ndarray, spans: np.ndarray, firsts: np.ndarray) -> None:
+def _find_endpoints(packets: np.ndarray, spans: np.ndarray, buckets: np.ndarray, firsts: np.ndarray) -> None:
     """For each packet, the first span with its endpoints, or -1."""
+    shift = 0
+    while KEYS >> shift >= len(buckets):
+        shift += 1
     for index in range(len(packets)):
         firsts[index] = -1
         if packets[index]["skip"] == USED:
-            key = endpoints_key(packets[index], 0)
-            row = _search(spans, np.int64(0), key, np.int64(-1 << 63))
-            if row < len(spans) and spans[row]["key"] == key:
+            key = endpoints_key(packets[index], 0) & KEYS - 1
+            low, high = np.int64(buckets[key >> shift]), np.int64(buckets[(key >> shift) + 1])
+            row = _search(spans, low, high, key, np.int64(-1 << 63))
+            if row < high and spans[row]["key"] == key:
                 firsts[index] = row
 
 
@@ -180,7 +189,7 @@ def _holds(span: np.void, time: int) -> bool:
 def _claim(spans: np.ndarray, first: int, time: int) -> int:
     """The next span that starts at this time; for a packet out of order, the latest that holds it."""
     key = spans[first]["key"]
-    after = _search(spans, first, key, time)
+    after = _search(spans, first, len(spans), key, time)
     if after < len(spans):
         row = after + spans[after]["taken"]
         if row < len(spans) and spans[row]["key"] == key and spans[row]["start"] == time:

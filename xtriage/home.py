@@ -40,10 +40,12 @@ class Evidence(msgspec.Struct):
         return Path(self.path if raw == spelled or Path(self.path).exists() else os.fsdecode(raw))
 
 
-class _Custody(msgspec.Struct):
+class Custody(msgspec.Struct):
     """What a manifest of any format holds."""
 
     evidence: list[Evidence]
+    folder: str | None = None
+    """Where the scan was run."""
 
 
 def home_folder() -> Path:
@@ -66,14 +68,22 @@ def case_holding(path: Path) -> str | None:
     return next((folder.name for folder in folders if (folder / MANIFEST).exists()), None)
 
 
+def custody_of(case: Path) -> Custody | None:
+    """None if the manifest in this folder cannot be read."""
+    try:
+        return msgspec.json.decode((case / MANIFEST).read_bytes(), type=Custody)
+    except (OSError, UnicodeError, msgspec.DecodeError):
+        return None
+
+
 def case_of_evidence(path: Path) -> str | None:
     """A stored case that was made from this file, even if it has moved since."""
     size, digest = path.stat().st_size, cache(lambda: sha256_of(path))
-    for manifest in cases_folder().glob(f"[!.]*/{MANIFEST}"):
-        with suppress(OSError, UnicodeError, msgspec.DecodeError):
-            for evidence in msgspec.json.decode(manifest.read_bytes(), type=_Custody).evidence:
+    for case in cases_folder().glob("[!.]*/"):
+        with suppress(OSError):
+            for evidence in custody.evidence if (custody := custody_of(case)) else ():
                 if evidence.file == path.resolve() or (evidence.bytes == size and evidence.sha256 == digest()):
-                    return manifest.parent.name
+                    return case.name
     return None
 
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from xtriage.api._opening import opened
-from xtriage.cases.extraction import Extraction, extract_packets
+from xtriage.cases.rechecking import Recheck
+
+if TYPE_CHECKING:
+    from xtriage.cases.extraction import Extraction
 
 
 def extract(
@@ -20,4 +23,8 @@ def extract(
     password: str | None = None,
 ) -> Extraction:
     """Write every packet of these flows and findings. `evidence` is where the case's files are, if they have moved."""
-    return extract_packets(opened(case, password=password), Path(output), flows, findings, evidence, force)
+    recheck = Recheck(case, evidence)
+    from xtriage.api._opening import opened
+    from xtriage.cases.extraction import extract_packets
+
+    return extract_packets(opened(recheck.case, password=password), Path(output), flows, findings, recheck, force)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from xtriage.api._opening import opened
-from xtriage.cases.files import FileList, list_files
+from xtriage.cases.rechecking import Recheck
+
+if TYPE_CHECKING:
+    from xtriage.cases.files import FileList
 
 
 def files(
@@ -20,4 +23,9 @@ def files(
     password: str | None = None,
 ) -> FileList:
     """What HTTP, SMB, FTP, mail and TFTP transferred. `save` is a folder to write each file into, under its SHA-256."""
-    return list_files(opened(case, password=password), flows, findings, match, Path(save) if save else None, evidence)
+    recheck = Recheck(case, evidence)
+    from xtriage.api._opening import opened
+    from xtriage.cases.files import list_files
+
+    folder = Path(save) if save else None
+    return list_files(opened(recheck.case, password=password), flows, findings, match, folder, recheck)

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-from xtriage.cases.follow import SIDES, USUAL_LIMIT, Dialogue, Side, follow_flow, write_side
+from xtriage.cases.rechecking import Recheck
 from xtriage.cases.store import open_case
 from xtriage.errors import InputError
+
+if TYPE_CHECKING:
+    from xtriage.cases.follow import Dialogue, Side
+
+USUAL_LIMIT = 16 << 20
 
 
 def follow(
@@ -20,7 +25,10 @@ def follow(
     password: str | None = None,
 ) -> Dialogue:
     """What the two sides of a flow said, turn by turn, up to `limit` bytes."""
-    return follow_flow(open_case(case, password), flow, limit, evidence)
+    recheck = Recheck(case, evidence)
+    from xtriage.cases.follow import follow_flow
+
+    return follow_flow(open_case(recheck.case, password), flow, limit, recheck)
 
 
 def follow_raw(
@@ -33,6 +41,9 @@ def follow_raw(
     password: str | None = None,
 ) -> int:
     """Write all that the "client" or the "server" of a flow sent. Gives the number of bytes."""
+    recheck = Recheck(case, evidence)
+    from xtriage.cases.follow import SIDES, write_side
+
     if side not in SIDES:
         raise InputError(f"{side}: is no side of a flow; choose client or server")
-    return write_side(open_case(case, password), flow, side, output, evidence)
+    return write_side(open_case(recheck.case, password), flow, side, output, recheck)

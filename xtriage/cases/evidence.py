@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
+from typing import TypeVar
 
 from xtriage.capture.files import STDIN, path_text
 from xtriage.capture.source import Source
@@ -13,6 +14,7 @@ from xtriage.errors import InputError
 from xtriage.home import Evidence, Member, sha256_of
 
 PIPED = STDIN
+Result = TypeVar("Result")
 
 
 class Hashing:
@@ -22,13 +24,14 @@ class Hashing:
         self._files: dict[Path, list[Source]] = {}  # an archive's members share its path
         for source in sources:
             self._files.setdefault(source.path, []).append(source)
-        self._states = [None if own[0].pipe else _state(path) for path, own in self._files.items()]
-        self._digests: Future[list[tuple[str, list[Member]]]] = Future()
-        threading.Thread(target=self._run, daemon=True).start()
+        self._states = [None if own[0].pipe else file_state(path) for path, own in self._files.items()]
+        self._digests = in_background(
+            lambda: [("" if own[0].pipe else sha256_of(path), _members(own)) for path, own in self._files.items()]
+        )
 
     def check_unchanged(self) -> None:
         for path, state in zip(self._files, self._states, strict=True):
-            if state and (not path.exists() or _state(path) != state):
+            if state and file_state(path) != state:
                 raise InputError(f"{path_text(path)}: changed while it was being read; scan a copy")
 
     def result(self) -> list[Evidence]:
@@ -44,13 +47,19 @@ class Hashing:
                 records.append(Evidence(PIPED, pipe.sha256.hexdigest(), pipe.size, members))
         return records
 
-    def _run(self) -> None:
+
+def in_background(work: Callable[[], Result]) -> Future[Result]:
+    """On a thread that the process does not wait for, if it ends with an error meanwhile."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
         try:
-            self._digests.set_result(
-                [("" if own[0].pipe else sha256_of(path), _members(own)) for path, own in self._files.items()]
-            )
+            future.set_result(work())
         except Exception as error:
-            self._digests.set_exception(error)
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 def _members(sources: list[Source]) -> list[Member]:
@@ -86,6 +95,10 @@ def located(records: Sequence[Evidence], candidates: Sequence[Path]) -> list[Pat
     return [moved.get(evidence.sha256) or unchanged_paths([evidence])[0] for evidence in records]
 
 
-def _state(path: Path) -> tuple[int, int]:
-    status = path.stat()
+def file_state(path: Path) -> tuple[int, int] | None:
+    """Its size and time of change; None if it is not there."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
     return status.st_size, status.st_mtime_ns

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
@@ -11,11 +11,10 @@ import msgspec
 import polars as pl
 
 from xtriage import progress
-from xtriage.capture.files import files_below, path_text
-from xtriage.capture.source import Source, open_sources
+from xtriage.capture.files import path_text
 from xtriage.capture.writer import NeedsPcapngError, write_pcap, write_pcapng
 from xtriage.cases.case import FLOWS, VERDICTS, Case, is_in_findings, packets_in
-from xtriage.cases.evidence import Hashing, located
+from xtriage.cases.rechecking import Recheck
 from xtriage.errors import InputError
 from xtriage.flows.packets import Numbered
 from xtriage.home import Evidence
@@ -37,17 +36,17 @@ def extract_packets(
     output: Path,
     flows: Sequence[int],
     findings: Sequence[int],
-    evidence: Sequence[Path | str],
+    evidence: Recheck,
     force: bool,
 ) -> Extraction:
     if not flows and not findings:
         raise InputError("give --flow or --finding, to say which packets to write")
     if stored.manifest.input != "capture":
         raise InputError(f"case {stored.name} is of a {stored.manifest.input} table, which holds no packets")
-    check_output(output, evidence, force=force)
+    check_output(output, evidence.moved_to, force=force)
     chosen = chosen_flows(stored, flows, findings)
     expected = packets_in(chosen)
-    with atomic_output(output, force=force) as draft, true_evidence(stored, evidence) as sources:
+    with atomic_output(output, force=force) as draft, evidence.sources(stored) as sources:
         # A pipe cannot be started again, so it gets the format that holds everything.
         is_pcap = output.suffix.lower() != ".pcapng" and draft.is_file()
         try:
@@ -79,35 +78,6 @@ def chosen_flows(case: Case, flows: Sequence[int], findings: Sequence[int]) -> p
     wanted = case.read(VERDICTS).select(is_in_findings(findings)).to_series()
     wanted = wanted.scatter([case.row_of(flow) for flow in flows], True)
     return case.read(FLOWS, columns=["flow", "src_packets", "dst_packets"]).filter(wanted)
-
-
-@contextmanager
-def true_evidence(case: Case, moved_to: Sequence[Path | str]) -> Iterator[list[Source]]:
-    """The files to read. Hashing them takes as long as reading them, so it runs meanwhile, and may fail the block."""
-    records, candidates = case.manifest.evidence, files_below(moved_to)
-
-    def checked() -> list[Path]:
-        try:
-            with progress.task("Checking the evidence"):
-                return located(records, candidates)
-        except InputError as error:
-            hint = "nothing given with --evidence has its SHA-256" if moved_to else "name a true copy with --evidence"
-            raise InputError(f"{error}; {hint}") from None
-
-    paths = [evidence.file for evidence in records]
-    if moved_to or not all(map(Path.is_file, paths)):
-        yield open_sources(checked(), case.options)
-        return
-    try:
-        hashing = Hashing(sources := open_sources(paths, case.options))
-        yield sources
-        with progress.task("Checking the evidence"):
-            is_same = hashing.result() == records
-    except InputError:
-        checked()  # a changed file is the cause to name
-        raise
-    if not is_same:
-        checked()
 
 
 def _write(path: Path, is_pcap: bool, packets: Generator[Numbered, None, None]) -> int:

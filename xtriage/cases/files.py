@@ -13,7 +13,8 @@ import msgspec
 
 from xtriage.capture.files import cause_of, path_text
 from xtriage.cases.case import FLOWS, Case
-from xtriage.cases.extraction import chosen_flows, true_evidence
+from xtriage.cases.extraction import chosen_flows
+from xtriage.cases.rechecking import Recheck
 from xtriage.errors import InputError
 from xtriage.flows.packets import COLUMNS
 from xtriage.flows.table import FlowTable
@@ -52,7 +53,7 @@ def list_files(
     findings: Sequence[int],
     match: str | None,
     save: Path | None,
-    evidence: Sequence[Path | str],
+    evidence: Recheck,
 ) -> FileList:
     if FILES in case.event_parts:
         raise InputError(f"a log holds no files, but it names some: xtriage events files --case {case.name}")
@@ -65,8 +66,8 @@ def list_files(
         return not match or any(match.lower() in text.lower() for text in texts if text)
 
     with ExitStack() as stack:
-        saver = stack.enter_context(_Saver(save, is_wanted, evidence)) if save else None
-        with true_evidence(case, evidence) as sources:
+        saver = stack.enter_context(_Saver(save, is_wanted, evidence.moved_to)) if save else None
+        with evidence.sources(case) as sources:
             files, unparsed = transferred(sources, table, chosen, saver)
     return FileList(
         case=case.name,

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 from typing import IO, Literal
 
 import msgspec
@@ -13,8 +12,8 @@ from xtriage import progress
 from xtriage.capture.conversations import Conversation, Turn
 from xtriage.capture.streams import Store
 from xtriage.cases.case import Case
-from xtriage.cases.extraction import true_evidence
 from xtriage.cases.files import packet_table
+from xtriage.cases.rechecking import Recheck
 from xtriage.flows.identity import identity_frame, time_text
 from xtriage.flows.table import FlowTable
 from xtriage.flows.transfers import conversations
@@ -23,7 +22,6 @@ from xtriage.protocols.protocol import printable
 
 Side = Literal["client", "server"]
 SIDES: tuple[Side, Side] = ("client", "server")
-USUAL_LIMIT = 16 << 20
 
 
 class Said(msgspec.Struct, kw_only=True):
@@ -61,7 +59,7 @@ class Dialogue(msgspec.Struct, kw_only=True):
     turns: list[Said]
 
 
-def follow_flow(case: Case, flow: int, limit: int | None, evidence: Sequence[Path | str]) -> Dialogue:
+def follow_flow(case: Case, flow: int, limit: int | None, evidence: Recheck) -> Dialogue:
     table = packet_table(case)
     ends = identity_frame(table, table.frame[case.row_of(flow)]).row(0, named=True)
     conversation = _conversation(case, table, flow, evidence)
@@ -94,7 +92,7 @@ def follow_flow(case: Case, flow: int, limit: int | None, evidence: Sequence[Pat
     )
 
 
-def write_side(case: Case, flow: int, side: Side, output: IO[bytes], evidence: Sequence[Path | str]) -> int:
+def write_side(case: Case, flow: int, side: Side, output: IO[bytes], evidence: Recheck) -> int:
     table = packet_table(case)
     case.row_of(flow)
     stream = _conversation(case, table, flow, evidence).sides[SIDES.index(side)]
@@ -105,8 +103,8 @@ def write_side(case: Case, flow: int, side: Side, output: IO[bytes], evidence: S
     return written
 
 
-def _conversation(case: Case, table: FlowTable, flow: int, evidence: Sequence[Path | str]) -> Conversation:
-    with true_evidence(case, evidence) as sources:
+def _conversation(case: Case, table: FlowTable, flow: int, evidence: Recheck) -> Conversation:
+    with evidence.sources(case) as sources:
         (conversation,) = conversations(sources, table, [flow], Store())
     return conversation
 

@@ -12,13 +12,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from xtriage.capture.files import path_text
-from xtriage.cases.case import Case
-from xtriage.cases.verification import check
 from xtriage.errors import InputError
-from xtriage.home import MANIFEST, cases_folder, key_of
+from xtriage.home import MANIFEST, cases_folder, custody_of, key_of
 from xtriage.output import naming_failures, replacing
+
+if TYPE_CHECKING:
+    from xtriage.cases.case import Case
 
 RE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 DRAFT_PREFIX = ".draft-"
@@ -33,20 +35,30 @@ def case_names() -> list[str]:
 
 def open_case(name: str | None = None, password: str | None = None) -> Case:
     """The named case, or the one that `meant_name` gives. One that is damaged or of a newer format is refused."""
-    case = Case(find_case(name).folder, password)
+    from xtriage.cases.verification import check
+
+    case = find_case(name)
+    case.password = password
     check(case)
     return case
 
 
 def find_case(name: str | None = None) -> Case:
     """As `open_case`, but it may be damaged, or of a newer format."""
+    from xtriage.cases.case import Case
+
+    return Case(case_folder(name))
+
+
+def case_folder(name: str | None) -> Path:
+    """Needs none of the heavy libraries."""
     name = name or meant_name()
     if name is None:
         raise InputError("there is no case yet; make one with: xtriage scan EVIDENCE")
     if not _exists(name):
         known = ", ".join(case_names()[:-9:-1]) or "none yet"
         raise InputError(f"there is no case named {name}; the newest are: {known}")
-    return Case(cases_folder() / name)
+    return cases_folder() / name
 
 
 def meant_name() -> str | None:
@@ -162,10 +174,9 @@ def _pointer(folder: Path) -> Path:
 
 
 def _is_from(name: str, folder: Path) -> bool:
-    try:
-        return Case(cases_folder() / name).manifest.folder == path_text(folder)
-    except InputError:
-        return True  # it may be, and passing over it would answer from another case
+    """A damaged case may be, and passing over it would answer from another."""
+    custody = custody_of(cases_folder() / name)
+    return custody is None or custody.folder == path_text(folder)
 
 
 def _remove_abandoned(folder: Path) -> None:

@@ -25,8 +25,6 @@ def command(
     Example: xtriage extract --finding 1 -o beacon.pcap
     """
     from xtriage import api
-    from xtriage.render.data import print_json
-    from xtriage.render.handover import print_extraction
     from xtriage.render.status import showing_progress
 
     with showing_progress():
@@ -39,4 +37,7 @@ def command(
             force=force,
             password=password,
         )
+    from xtriage.render.data import print_json  # late, so that the hashing starts early
+    from xtriage.render.handover import print_extraction
+
     (print_json if form == "json" else print_extraction)(result)

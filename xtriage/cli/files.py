@@ -30,7 +30,6 @@ def command(
     Example: xtriage files --match program --save extracted
     """
     from xtriage import api
-    from xtriage.render.files import print_files
     from xtriage.render.status import showing_progress
 
     with showing_progress():
@@ -43,4 +42,6 @@ def command(
             evidence=evidence or (),
             password=password,
         )
+    from xtriage.render.files import print_files  # late, so that the hashing starts early
+
     print_files(result, form, top)

@@ -35,7 +35,6 @@ def command(
     """
     from xtriage import api
     from xtriage.output import atomic_output
-    from xtriage.render.follow import print_dialogue
     from xtriage.render.status import showing_progress
 
     where: dict[str, Any] = {"case": case, "evidence": evidence or (), "password": password}
@@ -44,6 +43,8 @@ def command(
             raise InputError("--output is for --raw; add --raw client or --raw server")
         with showing_progress():
             result = api.follow(flow, limit=limit << 20 or None, **where)
+        from xtriage.render.follow import print_dialogue  # late, so that the hashing starts early
+
         print_dialogue(result, form, as_hex)
     elif as_hex or form != "table":
         raise InputError("--raw writes plain bytes, so it takes no --hex or --format")

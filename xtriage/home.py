@@ -5,15 +5,19 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 
 import msgspec
 import platformdirs
 
+from xtriage.cores import ahead
+
 MANIFEST = "manifest.json"
-READ_AT_ONCE = 1 << 24
+READ_AT_ONCE = 1 << 25
 
 
 class Member(msgspec.Struct):
@@ -90,9 +94,16 @@ def case_of_evidence(path: Path) -> str | None:
 def sha256_of(path: Path) -> str:
     """The file is never mapped, as one that shrinks would then kill the process."""
     digest = hashlib.sha256()
-    with path.open("rb", buffering=0) as file:
-        # Large reads, as each one waits for the interpreter's lock while the main thread is importing.
-        buffer = memoryview(bytearray(min(os.fstat(file.fileno()).st_size + 4096, READ_AT_ONCE)))
-        while count := file.readinto(buffer):
-            digest.update(buffer[:count])
+    is_large = path.stat().st_size > READ_AT_ONCE
+    for block in ahead(_blocks(path)) if is_large else [path.read_bytes()]:
+        digest.update(block)
     return digest.hexdigest()
+
+
+def _blocks(path: Path) -> Iterator[bytes | memoryview]:
+    """Large, as each waits for the interpreter's lock while the main thread is importing. Two buffers take turns."""
+    with path.open("rb", buffering=0) as file:
+        for buffer in cycle(memoryview(bytearray(READ_AT_ONCE)) for _ in range(2)):
+            if not (count := file.readinto(buffer)):
+                return
+            yield buffer[:count]

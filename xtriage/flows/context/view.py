@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from xtriage.capture.packet import ACK, FIN, ICMP, ICMP6, IPV4_HIGH, PSH, RST, SECOND, SYN, TCP
+from xtriage.capture.packet import ACK, FIN, ICMP, ICMP6, IPV4_HIGH, RST, SECOND, SYN, TCP
 from xtriage.flows.broadcast import to_group
+from xtriage.flows.context.sizes import payload_of
 from xtriage.flows.grouping import Groups, pair_ids, picked
 from xtriage.flows.joining import ONE_WAY, RECORD, SIDED, from_initiator, join_records, turned
 from xtriage.flows.table import FlowTable
@@ -22,8 +23,6 @@ COUNTED = (
 )  # fmt: skip
 SECOND_SCALE = frozenset({"target_flows_second", "target_sources_second", "source_replies_second"})
 RHYTHM = frozenset({"service_gap", "service_steadiness", "contact_steadiness"})
-BARE_TCP_PACKET, TCP_HEADERS, OTHER_HEADERS = 64, 52, 28
-BARE_TCP_FRAME, IPV6_EXCESS, LARGEST_PACKET = 78, 20, 1500
 
 protocol = pl.col("protocol")
 IS_ICMP_ERROR = ((protocol == ICMP) & pl.col("src_port").is_in([3, 4, 5, 11, 12])) | (
@@ -101,7 +100,7 @@ def conversations(table: FlowTable) -> pl.DataFrame:
         frame.with_columns(pl.col("to_group").cast(pl.Boolean) & ~IS_ICMP_ERROR.fill_null(False)), IS_ICMP_ERROR
     )
     is_ipv6 = pl.lit(pl.Series(high != IPV4_HIGH)).gather(pl.col("src"))
-    sent, received = (_payload(frame, side, is_ipv6) for side in ("src", "dst"))
+    sent, received = (payload_of(frame, side, is_ipv6) for side in ("src", "dst"))
     if "denied" in frame:
         received = pl.when("denied").then(0).otherwise(received)
     sized = frame.lazy().with_columns(sent=sent.cast(pl.Float32), received=received.cast(pl.Float32))
@@ -113,24 +112,6 @@ def conversations(table: FlowTable) -> pl.DataFrame:
         pl.col("^denied$").fill_null(False),
         is_sized=pl.col("sent").is_not_null() & pl.col("received").is_not_null(),
     ).fill_null(0)
-
-
-def _payload(frame: pl.DataFrame, side: str, is_ipv6: pl.Expr) -> pl.Expr:
-    """Bytes of data. A flow log without them still shows whether its packets were larger than bare headers."""
-    stated = pl.col(f"{side}_payload") if f"{side}_payload" in frame else pl.lit(None, pl.Int64)
-    if f"{side}_bytes" not in frame or (f"{side}_payload" in frame and not frame[f"{side}_payload"].has_nulls()):
-        return stated
-    size, is_tcp = pl.col(f"{side}_bytes"), protocol == TCP
-    # Without a count, take the fewest packets that could carry the bytes.
-    packets = pl.col(f"{side}_packets").fill_null(size // LARGEST_PACKET + 1)
-    above_ipv4 = size - packets * is_ipv6 * IPV6_EXCESS
-    estimate = (above_ipv4 - packets * pl.when(is_tcp).then(TCP_HEADERS).otherwise(OTHER_HEADERS)).clip(0)
-    is_bare = above_ipv4 <= packets * BARE_TCP_PACKET
-    if f"{side}_flags" in frame:
-        is_bare |= pl.col(f"{side}_packets").is_null() & (pl.col(f"{side}_flags") & PSH == 0).fill_null(False)
-    if side == "src":  # some firewalls count frames, in which a SYN is larger
-        is_bare |= (pl.col("dst_bytes") == 0) & (above_ipv4 <= pl.col("src_packets").fill_null(3) * BARE_TCP_FRAME)
-    return pl.coalesce(stated, pl.when(is_tcp & is_bare).then(0).otherwise(estimate))
 
 
 def _in_time_order(table: FlowTable) -> tuple[FlowTable, np.ndarray | None]:

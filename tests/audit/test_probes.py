@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import polars as pl
 import pytest
 
 from xtriage import api, progress
@@ -66,3 +67,10 @@ def test_a_capture_of_very_many_flows_is_probed_by_its_start(sample, monkeypatch
     result = api.audit([sample], labels=sample.with_suffix(".labels.csv"), ttls=[32])
     assert result.probes[0].by_family["scan"] > 0.9
     assert any(notice.startswith("The probes use the first") for notice in notices)
+
+
+def test_an_audit_counts_what_the_second_pass_finds(sample):
+    scan, result = api.scan([sample]), api.audit([sample], ttls=[32])
+    rows = pl.concat(api.flow_rows(scan.case)).filter(pl.col("score") > 0.5)
+    assert result.data[0].flagged == pytest.approx(len(rows) / scan.totals.flows, abs=1e-3)
+    assert result.probes[0].by_family == dict.fromkeys(rows["family"], 1.0)

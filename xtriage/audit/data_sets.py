@@ -20,7 +20,7 @@ from xtriage.audit.subject import (
     capped,
 )
 from xtriage.capture.source import Source
-from xtriage.detectors.second_pass import before_first_pass, needs_second_pass
+from xtriage.cases.features import with_second_pass
 from xtriage.errors import InputError
 from xtriage.flows.table import NORMAL, FlowTable
 
@@ -43,10 +43,8 @@ def add_rows(
     frame, detector = table.frame, subject.detector
     if frame.is_empty():
         raise InputError(f"{name}: has no flows to audit on")
-    if subject.model and needs_second_pass(table, subject.model):
-        table = before_first_pass(table)
     with naming(subject, name):
-        features = Features(detector.card, table)
+        features = Features(detector.card, with_second_pass(table, subject.model) if subject.model else table)
         outputs = features.each(detector.query) if detector.query else outputs
     assert outputs is not None
     labels = frame["label"] if "label" in frame else pl.repeat(None, len(frame), dtype=pl.String, eager=True)

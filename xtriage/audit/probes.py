@@ -18,6 +18,7 @@ from xtriage.audit.subject import Detector, Features, alerts, capped
 from xtriage.capture.packet import ARP, USED
 from xtriage.capture.reader import read_batches
 from xtriage.capture.source import Source
+from xtriage.cases.features import with_second_pass
 from xtriage.flows.context import CONTEXT_NAMES, add_context
 from xtriage.flows.evidence import observers_for
 from xtriage.model.anomaly import AnomalyEstimator
@@ -106,6 +107,7 @@ def _attack_verdicts(
         return labels[labels >= 0], flagged[labels >= 0]
     table, labels = recording.meter(observers_for(features))
     table = add_context(table) if CONTEXT_NAMES.intersection(features) else table
+    table = with_second_pass(table, model) if model else table
     assert detector.query
     rows = capped(labels, MOST_SCORED_FLOWS, 0)
     rows = rows[labels[rows] >= 0]

@@ -34,16 +34,16 @@ def whole_table(case: Case, model: Model) -> FlowTable:
     if not case.manifest.flows:
         raise InputError(f"case {case.name} has no flows for a model to read")
     if set(missing_features(case.table(slice(0, 1)), model.card.features)).issubset(case.model.card.features):
-        return _with_second_pass(case.table(), model)
+        return with_second_pass(case.table(), model)
     from xtriage.flows.evidence import read_sources
 
     try:
         sources = case.sources()
     except InputError as error:
         raise InputError(f"{model.card.name} needs features that case {case.name} does not hold, and {error}") from None
-    return _with_second_pass(read_sources(sources, model.card.features), model)
+    return with_second_pass(read_sources(sources, model.card.features), model)
 
 
-def _with_second_pass(table: FlowTable, model: Model) -> FlowTable:
+def with_second_pass(table: FlowTable, model: Model) -> FlowTable:
     """Some features come from a first pass of the model itself."""
     return score_table(table, model).table if needs_second_pass(table, model) else table

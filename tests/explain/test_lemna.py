@@ -69,4 +69,5 @@ def test_a_flow_that_is_typical_in_everything_has_no_weights():
 @pytest.mark.parametrize("name", ["unsw-dt", "unsw-mlp", "cic-rf"])
 def test_the_typical_row_gets_the_verdict_that_it_stands_for(name, of_attacks):
     model = load_model(name)
-    assert model.score(typical_values(model, of_attacks)[None]).attack[0] == of_attacks
+    normal_flow = typical_values(model) if of_attacks else None
+    assert model.score(typical_values(model, normal_flow)[None]).attack[0] == of_attacks

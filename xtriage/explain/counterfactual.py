@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from xtriage.explain.distribution import Distribution
+from xtriage.explain.kind import scope_features
 from xtriage.explain.lime import Neighbourhood
 from xtriage.model.model import Model
 from xtriage.model.trees import Trees
@@ -19,14 +20,27 @@ CERTAIN = 1e-15
 
 
 def nearest_counterfactual(model: Model, row: np.ndarray) -> np.ndarray | None:
-    """A copy of the row that the model judges the other way, or None if a beam search finds none."""
+    """A copy of the row that the model judges the other way, or None if a beam search finds none.
+
+    The flow stays of its kind if it can: in the same sub-models' scopes, and with the same values seen.
+    """
     search = _Search(model, row)
-    beam = [row]
+    features, values = search.features, search.values
+    keeps_kind = ~(np.isnan(values) | np.isnan(row[features]) | scope_features(model, row[None])[0, features])
+    search.features, search.values = features[keeps_kind], values[keeps_kind]
+    if (found := _flipped(search)) is not None or keeps_kind.all():
+        return found
+    search.features, search.values = features, values
+    return _flipped(search)
+
+
+def _flipped(search: _Search) -> np.ndarray | None:
+    beam = [search.row]
     for _ in range(MOST_CHANGES):
         tried = np.vstack([search.moves_from(start) for start in beam])
         if not len(tried):
             break
-        scores = model.probability(tried)
+        scores = search.model.probability(tried)
         if len(flipped := tried[search.is_flipped(scores)]):
             return search.shortened(flipped[search.distance(flipped).argmin()])
         beam = search.most_promising(tried, scores)

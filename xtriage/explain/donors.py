@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from xtriage.explain.distribution import LEVELS, Distribution, training_distribution
+from xtriage.explain.kind import scope_features
 from xtriage.model.anomaly import AnomalyEstimator
 from xtriage.model.model import Model
 
@@ -16,13 +17,18 @@ LEAST_SHARE = 0.01
 
 
 def donor_values(model: Model, levels: np.ndarray, of_attacks: bool = False) -> np.ndarray:
-    """(features, n): each feature at these quantile levels of normal flows, or of attacks. Missing values come last."""
+    """(features, n): each feature at these quantile levels of normal flows, or of attacks. Missing values come last.
+
+    Attacks give only the values that they have: that most of them are of another protocol says nothing of a flow.
+    """
     known = training_distribution(model)
     shares = _attack_shares(known) if of_attacks else known.benign_shares
     values = np.empty((len(model.card.features), levels.shape[-1]), np.float32)
     for feature, wanted in enumerate(np.broadcast_to(levels, values.shape)):
         span = known.cells.span(feature)
         own = shares[span] if shares[span].any() else known.shares[span]
+        if of_attacks and own[:-1].any():
+            own = np.append(own[:-1], 0)
         ends = own.cumsum(dtype=float) / own.sum(dtype=float)
         cells = ends.searchsorted(wanted, "right").clip(max=np.flatnonzero(own)[-1])
         is_missing = cells == len(own) - 1
@@ -37,9 +43,24 @@ def donor_values(model: Model, levels: np.ndarray, of_attacks: bool = False) -> 
     return values
 
 
-def typical_values(model: Model, of_attacks: bool = False) -> np.ndarray:
-    """One row: the median of each number, the commonest category, and nothing where most flows have no value."""
+def held_features(model: Model, matrix: np.ndarray) -> np.ndarray:
+    """(rows, features): those that no donor replaces, so that a normal flow stays a flow of its kind.
+
+    A web request that became a ping, or got a DNS tunnel's subdomains, would explain nothing.
+    """
+    is_normal = model.probability(matrix) <= model.card.threshold
+    return (np.isnan(matrix) | scope_features(model, matrix)) & is_normal[:, None]
+
+
+def typical_values(model: Model, normal_flow: np.ndarray | None = None) -> np.ndarray:
+    """One row: the median of each number, the commonest category, and nothing where most flows have no value.
+
+    It is of normal flows or, to set against a `normal_flow`, of attacks of that flow's kind.
+    """
+    of_attacks = normal_flow is not None
     values = donor_values(model, even_levels(len(LEVELS)), of_attacks)
+    if normal_flow is not None:
+        values = np.where(held_features(model, normal_flow[None]).T, normal_flow[:, None], values)
     row = np.full(len(values), np.nan, np.float32)
     for feature, name in enumerate(model.card.features):
         seen = values[feature][~np.isnan(values[feature])]

@@ -56,7 +56,7 @@ class Lemna(NamedTuple):
 
 def lemna(model: Model, row: np.ndarray) -> Lemna:
     scale, random = Scale(model), np.random.default_rng(0)
-    typical = typical_values(model, of_attacks=bool(model.probability(row[None])[0] <= model.card.threshold))
+    typical = typical_values(model, row if model.probability(row[None])[0] <= model.card.threshold else None)
     count, weights = len(row), np.zeros(len(row))
     size = max(LEAST_SAMPLES, SAMPLES_A_FEATURE * count)
     replaced = random.integers(1, max(count, 2), 2 * size)

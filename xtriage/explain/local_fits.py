@@ -9,12 +9,13 @@ import msgspec
 import numpy as np
 
 from xtriage.errors import InputError
+from xtriage.explain.kind import scope_features
 from xtriage.explain.lime import Method, Neighbourhood, lime_effects, lime_weights
 from xtriage.explain.local import ShapPart, strongest_first
 from xtriage.explain.local_lime import Fit, LocalLime
 from xtriage.explain.scale import PROBABILITY, Scale
 from xtriage.explain.sweep import Sweep
-from xtriage.explain.wording import ONLY_MISSING, Range, Wording, short
+from xtriage.explain.wording import NOT_SEEN, ONLY_MISSING, Range, Wording, short
 from xtriage.model.anomaly import AnomalyEstimator
 from xtriage.model.model import Model
 
@@ -44,6 +45,8 @@ class Weight(msgspec.Struct):
     high: float | None
     elsewhere: list[Elsewhere] = []
     """The local fit's other steps, of which the weight is the mean."""
+    scope: bool = False
+    """Whether it only says what kind of flow this is: it picks the sub-model, or counts by being seen at all."""
 
 
 class LimePart(msgspec.Struct):
@@ -61,7 +64,14 @@ class LimePart(msgspec.Struct):
     """The flows whose values the neighbours take."""
 
     def by_effect(self) -> list[Weight]:
-        return sorted((each for each in self.weights if each.effect), key=lambda each: -abs(each.effect))
+        """The evidence: those that have an effect, and say more than what kind of flow it is."""
+        evidence = (each for each in self.weights if each.effect and not each.scope)
+        return sorted(evidence, key=lambda each: -abs(each.effect))
+
+    def of_scope(self) -> list[Weight]:
+        """The others, where their effect is not negligible."""
+        least = NEGLIGIBLE * max(abs(each.effect) for each in self.weights)
+        return [each for each in self.weights if each.scope and abs(each.effect) > least]
 
 
 class LemnaWeight(msgspec.Struct):
@@ -153,12 +163,15 @@ def _classic(model: Model, row: np.ndarray) -> LimePart:
 def _local(model: Model, row: np.ndarray) -> LimePart:
     lime, scale, wording = LocalLime(model), Scale(model), Wording(model)
     (fit,) = lime.fits(row[None])
+    weights = [_weight(wording, lime.sweep, fit, feature, row[feature]) for feature in range(len(row))]
+    for weight, is_scope in zip(weights, scope_features(model, row[None])[0].tolist(), strict=True):
+        weight.scope = is_scope or [each.interval for each in weight.elsewhere] == [NOT_SEEN]
     part = LimePart(
         fidelity=lime.fidelity(row, fit),
         fit="poor",
         intercept=fit.prediction - float(fit.weights.sum()),
         prediction=float(scale.scores(np.array(fit.prediction))),
-        weights=[_weight(wording, lime.sweep, fit, feature, row[feature]) for feature in range(len(row))],
+        weights=weights,
         method="local",
         unit=scale.unit,
         compared_with="attack" if fit.of_attacks else "normal",

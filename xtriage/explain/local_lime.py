@@ -17,7 +17,7 @@ import numpy as np
 
 from xtriage.explain.asking import Asking, answered
 from xtriage.explain.cells import Cells
-from xtriage.explain.donors import donor_values, even_levels
+from xtriage.explain.donors import donor_values, even_levels, held_features
 from xtriage.explain.scale import Scale, r_squared
 from xtriage.explain.sweep import Curves, Sweep
 from xtriage.model.model import Model
@@ -108,7 +108,9 @@ class LocalLime:
         """Explain the score, or the probability of one of the card's classes."""
         scale, matrix = Scale(self.model, family), np.ascontiguousarray(matrix, np.float32)
         is_normal = self.model.probability(matrix) <= self.model.card.threshold
-        flows = zip(matrix, self.sweep.cells.locate(matrix), is_normal.tolist(), strict=True)
+        flows = zip(
+            matrix, self.sweep.cells.locate(matrix), is_normal.tolist(), held_features(self.model, matrix), strict=True
+        )
         tasks = (self._fit(*flow, scale.threshold) for flow in flows)
         # Only trees round a row's output alike, whatever is scored beside it.
         while block := list(islice(tasks, FLOWS_AT_ONCE if isinstance(self.model.detector, Trees) else 1)):
@@ -117,7 +119,7 @@ class LocalLime:
     def fidelity(self, row: np.ndarray, fit: Fit) -> float:
         """R squared, on neighbours that were not fitted."""
         scale, fresh = Scale(self.model), self.neighbours(fit.of_attacks, FRESH_USES)
-        outputs = scale(fresh.of(row, _fixed(row, fit.of_attacks)))
+        outputs = scale(fresh.of(row, held_features(self.model, row[None])[0]))
         return r_squared(outputs[1:], scale.limited(fit.prediction + fresh.sums(fit.heights)[1:]))
 
     def steps(self, curves: Curves, shares: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
@@ -150,11 +152,15 @@ class LocalLime:
             cells.sums(cells.locate(donor_values(self.model, even_levels(SHARE_LEVELS), of_attacks).T)) / SHARE_LEVELS
         )
 
-    def _fit(self, row: np.ndarray, own: np.ndarray, of_attacks: bool, threshold: float) -> Asking[Fit]:
+    def _fit(
+        self, row: np.ndarray, own: np.ndarray, of_attacks: bool, is_fixed: np.ndarray, threshold: float
+    ) -> Asking[Fit]:
         neighbours, features = self.neighbours(of_attacks, self.uses), self.sweep.features
-        starts, shares, is_fixed = self.sweep.cells.starts[:-1], self.shares(of_attacks), _fixed(row, of_attacks)
+        starts, shares = self.sweep.cells.starts[:-1], self.shares(of_attacks)
         curves = yield from self.sweep.curves(row, own, is_fixed)
         steps, is_inside = self.steps(curves, shares, threshold)
+        is_inside[is_fixed[features]] = False
+        is_inside[own] = True
         # The regression corrects the steps, so the penalty holds a weak feature near what the sweep measured.
         outputs, swept = (yield neighbours.of(row, is_fixed)), neighbours.sums(steps)
         regressors = steps / (np.abs(steps[neighbours.cells]).max() or 1)
@@ -174,8 +180,3 @@ class LocalLime:
         effects = 0 - np.add.reduceat(shares * heights, starts)
         weights = effects / np.add.reduceat(shares * ~is_inside, starts).clip(1e-30)
         return Fit(prediction, heights, is_inside, weights, effects, of_attacks)
-
-
-def _fixed(row: np.ndarray, of_attacks: bool) -> np.ndarray:
-    """A normal flow is given no value that it lacks: a ping with a DNS tunnel's subdomains would explain nothing."""
-    return np.isnan(row) & of_attacks

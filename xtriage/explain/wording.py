@@ -14,7 +14,7 @@ from xtriage.model.model import OTHER_CATEGORY, Model
 USUAL_LEVELS = (10, 90)
 USUAL_SHARE = 0.8
 MOST_NAMED = 3
-NOT_SEEN = "not seen"
+NOT_SEEN, ANY_VALUE = "not seen", "any value"
 
 
 class Range(NamedTuple):
@@ -100,22 +100,32 @@ class Wording:
             codes = range(len(self.model.card.categories[name]) + 1)
             return self.categories(feature, [code for code in codes if low < code <= high])
         if math.isinf(low) and math.isinf(high):
-            return "any value"
+            return ANY_VALUE
         if declared.unit == "flag":
             return declared.show(float(low >= 0))
         if is_whole := self.known.is_whole(feature):
             low, high = np.floor([low, high]).tolist()
-        if math.isinf(low) or math.isinf(high):
-            return f"≤ {declared.show(high)}" if math.isinf(low) else f"> {declared.show(low)}"
+        (low, includes_low), (high, excludes_high) = _as_cut(low), _as_cut(high)
+        if math.isinf(low):
+            return f"{'<' if excludes_high else '≤'} {declared.show(high)}"
+        if math.isinf(high):
+            return f"{'≥' if includes_low else '>'} {declared.show(low)}"
         first = low + is_whole
         ends = [declared.show(first), declared.show(high)]
         if ends[0] == ends[1] and first != high:
             ends = [f"{end * 100:.4g} %" if declared.unit == "share" else f"{end:.7g}" for end in (first, high)]
-        return "> " * (not is_whole) + span_text(*ends)
+        return "> " * (not (is_whole or includes_low)) + span_text(*ends).replace(" to ", " to < ", excludes_high)
+
+
+def _as_cut(limit: float) -> tuple[float, bool]:
+    """XGBoost's "under 0.5" is stored as "up to 0.49999997". Gives the round number, and whether it lies above."""
+    above = float(np.nextafter(np.float32(limit), np.float32(np.inf)))
+    is_rounder = math.isfinite(limit) and len(repr(short(above))) + 2 < len(repr(short(limit)))
+    return (short(above), True) if is_rounder else (limit, False)
 
 
 def condition(label: str, interval: str) -> str:
-    return f"{label} {interval}" if interval.startswith((">", "≤")) else f"{label} is {interval}"
+    return f"{label} {interval}" if interval.startswith((">", "≥", "<", "≤")) else f"{label} is {interval}"
 
 
 def span_text(low: str, high: str) -> str:

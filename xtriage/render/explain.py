@@ -11,8 +11,8 @@ from rich.text import Text
 
 from xtriage.explain.counterfactual import MOST_CHANGES
 from xtriage.explain.local import ShapPart
-from xtriage.explain.local_fits import Agreement, LemnaPart, LimePart
-from xtriage.explain.wording import condition, span_text
+from xtriage.explain.local_fits import Agreement, LemnaPart, LimePart, Weight
+from xtriage.explain.wording import ANY_VALUE, condition, span_text
 from xtriage.flows.features.feature import percent, show_quantity
 from xtriage.flows.packet_line import PacketLine
 from xtriage.render.marks import MARK_STYLE, mark_text
@@ -60,7 +60,9 @@ def _print_scored(screen: Console, result: Explanation, top: int) -> None:
         _print_shap(screen, result.shap, "", top)
     if result.lime and result.agreement:
         _print_lime(screen, result, result.lime, labels, top)
-        screen.print(_agreement(result.agreement, labels), style="" if result.agreement.agree else "yellow")
+        screen.print(
+            _agreement(result.agreement, result.lime, labels), style="" if result.agreement.agree else "yellow"
+        )
         if result.lemna:
             _print_lemna(screen, result, result.lemna, top)
         if result.path:
@@ -84,7 +86,7 @@ def _print_flow(screen: Console, result: Explanation, title: str = "Flow") -> No
         if flow["start"]
         else "",
         "" if flow["duration"] is None else show_quantity(flow["duration"], "s"),
-        flow["protocol"],
+        f"protocol {flow['protocol']}" if str(flow["protocol"]).isdigit() else flow["protocol"],
         "" if flow["packets"] is None else f"{flow['packets']:,} packet{'s' * (flow['packets'] != 1)}",
         "" if flow["bytes"] is None else show_quantity(flow["bytes"], "bytes"),
         *(part for part in (flow["dst_ip"], flow["name"]) if part and part not in result.conversation),
@@ -182,10 +184,19 @@ def _print_lime(screen: Console, result: Explanation, lime: LimePart, labels: di
         cells = (labels[each.feature], each.interval, *[ranks[each.feature]] * has_rank, signed(each.weight, largest))
         table.add_row(*map(safe, cells), diverging_bar(each.effect, largest), signed(each.effect, largest))
     table.columns[-2].no_wrap = True
-    screen.print(table if leading else "No change of a few features moves the score.")
+    if leading or not lime.of_scope():
+        screen.print(table if leading else "No change of a few features moves the score.")
+    if scope := [
+        f"{_kind(labels[each.feature], each)} ({signed(each.effect, abs(each.effect))})" for each in lime.of_scope()
+    ]:
+        screen.print(safe(f"The kind of flow counts too: {'; '.join(scope[:top])}."))
     screen.print(
         f"An effect is the weight, times the share of {lime.compared_with} flows outside the interval.", style="dim"
     )
+
+
+def _kind(label: str, weight: Weight) -> str:
+    return f'"{label}" has a value' if weight.interval == ANY_VALUE else condition(label, weight.interval)
 
 
 def _print_lemna(screen: Console, result: Explanation, lemna: LemnaPart, top: int) -> None:
@@ -206,7 +217,7 @@ def _floored(fidelity: float) -> str:
     return f"{math.floor(fidelity * 100) / 100:.2f}"
 
 
-def _agreement(agreement: Agreement, labels: dict[str, str]) -> str:
+def _agreement(agreement: Agreement, lime: LimePart, labels: dict[str, str]) -> str:
     text = f"LIME and SHAP {'agree' if agreement.agree else 'disagree'}: "
     if agreement.compared == 1:
         text += f"their top feature is {'the same' if agreement.shared else 'not the same'}"
@@ -214,7 +225,8 @@ def _agreement(agreement: Agreement, labels: dict[str, str]) -> str:
         text += f"they share {len(agreement.shared)} of their top {agreement.compared} features"
     if agreement.opposed:
         text += f", and differ in sign on {', '.join(labels[name] for name in agreement.opposed)}"
-    return safe(text + ("." if agreement.agree else ". LIME is the more local."))
+    is_local = lime.method == "local" and lime.fit != "poor"
+    return safe(f"{text}." + " LIME is the more local." * (is_local and not agreement.agree))
 
 
 def _counterfactual(result: Explanation) -> Text:

@@ -72,7 +72,7 @@ class Reassembler:
             *rules,
             windows=np.zeros(WINDOWS, WINDOW),
             held=np.empty(WINDOWS * WINDOW_BYTES, np.uint8),
-            seen=np.zeros(WINDOWS * WINDOW_BYTES, np.uint8),
+            seen=np.zeros(WINDOWS * WINDOW_BYTES // 64, np.uint64),
             chunks=np.empty(BLOCK_CHUNKS + MAX_PAYLOAD + 2 * MAX_RUNS, CHUNK),
             out=np.empty(BLOCK_BYTES + MAX_PAYLOAD + 2 * WINDOW_BYTES, np.uint8),
             counts=np.zeros(4, np.int64),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xtriage.capture.bitmaps import is_set, run_end, set_range
 from xtriage.capture.octets import u8
 from xtriage.capture.reassembly_openings import matching
 from xtriage.kernels import subkernel, unchecked_kernel
@@ -15,6 +16,7 @@ TURN_BYTES, WINDOW_BYTES = 2048, 8192
 SIDE_BYTES, LATE_BYTES = 48_000, 300
 """Once so much of a side has been read, only so much of each later turn is."""
 MAX_RUNS = 16
+"""Of a turn with gaps. Of an unknown protocol only the first is read."""
 FIRST_TURNS = 4
 """So many are read of each side of an unknown protocol."""
 
@@ -88,7 +90,7 @@ class State(NamedTuple):
     held: np.ndarray
     """WINDOW_BYTES for each window."""
     seen: np.ndarray
-    """Which bytes of `held` have come, between a window's `have` and `top`. All else is 0."""
+    """A bit for each byte of `held` that has come, between a window's `have` and `top`. All else is 0."""
     chunks: np.ndarray
     out: np.ndarray
     counts: np.ndarray
@@ -101,30 +103,6 @@ def copy(source: np.ndarray, at: int, target: np.ndarray, to: int, size: int) ->
         raise IndexError
     for index in range(size):
         target[np.uint64(to + index)] = source[np.uint64(at + index)]
-
-
-@unchecked_kernel
-def _fill_gaps(data: np.ndarray, at: int, held: np.ndarray, seen: np.ndarray, to: int, size: int) -> None:
-    """As `copy`, but the bytes that were seen before are kept."""
-    if at < 0 or to < 0 or at + size > len(data) or to + size > len(held):
-        raise IndexError
-    for index in range(size):
-        place = np.uint64(to + index)
-        held[place] ^= (held[place] ^ data[np.uint64(at + index)]) & np.uint8(seen[place] - np.uint8(1))
-        seen[place] = 1
-
-
-@unchecked_kernel
-def _run_end(seen: np.ndarray, at: int, end: int, value: int) -> int:
-    while at < end and seen[np.uint64(at)] == value:
-        at += 1
-    return at
-
-
-@unchecked_kernel
-def _forget(seen: np.ndarray, at: int, end: int) -> None:
-    for place in range(at, end):
-        seen[np.uint64(place)] = 0
 
 
 @subkernel
@@ -150,12 +128,16 @@ def write(state: State, slot: int, data: np.ndarray, source: int, place: int, si
         copy(data, source + have - place, held, first + have, stop - have)
         window["have"] = window["top"] = stop
         return
-    start = place if place > have else have
-    _fill_gaps(data, source + start - place, held, seen, first + start, stop - start)
+    start, last = first + (place if place > have else have), first + stop
+    while start < last:
+        until = run_end(seen, start, last, np.bool_(False))
+        copy(data, source + start - first - place, held, start, until - start)
+        set_range(seen, start, until, np.bool_(True))
+        start = run_end(seen, until, last, np.bool_(True))
     if stop > window["top"]:
         window["top"] = stop
-    window["have"] = _run_end(seen, first + have, first + window["top"], np.int64(1)) - first
-    _forget(seen, first + have, first + window["have"])
+    window["have"] = run_end(seen, first + have, first + window["top"], np.bool_(True)) - first
+    set_range(seen, first + have, first + window["have"], np.bool_(False))
 
 
 @subkernel
@@ -166,10 +148,10 @@ def shift(state: State, slot: int, distance: int) -> None:
     index = top
     while index:
         index -= 1
-        old, place = index - distance, np.uint64(first + index)
-        state.seen[place] = old >= 0 and (old < window["have"] or u8(state.seen, first + old) != 0)
+        old, place = index - distance, first + index
+        set_range(state.seen, place, place + 1, old >= 0 and (old < window["have"] or is_set(state.seen, first + old)))
         if old >= 0:
-            state.held[place] = u8(state.held, first + old)
+            state.held[np.uint64(place)] = u8(state.held, first + old)
     window["base"], window["have"], window["top"] = window["base"] - distance, 0, top
 
 
@@ -213,8 +195,8 @@ def close(state: State, stream: np.void, slot: int) -> None:
 
     start, stop, runs = 0, window["have"], 0
     last = first + (window["top"] if window["top"] < budget else budget)
-    while first + start < last and runs < MAX_RUNS:
-        stop = _run_end(state.seen, first + stop, last, np.int64(1)) - first
+    while first + start < last and runs < (MAX_RUNS if claims else 1):
+        stop = run_end(state.seen, first + stop, last, np.bool_(True)) - first
         size = (stop if stop < budget else budget) - start
         if size > 0:
             chunk = emit(state, stream, np.int64(window["flow"]), side, state.held, first + start, size, runs == 0)
@@ -224,6 +206,6 @@ def close(state: State, stream: np.void, slot: int) -> None:
             chunk["claims"], chunk["found"], chunk["is_tcp"] = claims, 0 if start else found, True
             stream["read"][side] += size * (stream["read"][side] < SIDE_BYTES)
             runs += 1
-        start = stop = _run_end(state.seen, first + stop + 1, last, np.int64(0)) - first
-    _forget(state.seen, first + window["have"], first + window["top"])
+        start = stop = run_end(state.seen, first + stop + 1, last, np.bool_(False)) - first
+    set_range(state.seen, first + window["have"], first + window["top"], np.bool_(False))
     window["is_open"] = window["have"] = window["top"] = 0

@@ -1,9 +1,13 @@
 import random
+import re
 
 import numpy as np
+import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from xtriage.protocols.payload_contents import content, openings
+from xtriage.protocols.payload_contents import CODE, CONTENTS, STAGE, clues, content, openings
 
 KEY = b"\x11\x22\x33\x44"
 EXAMPLES = {
@@ -14,6 +18,7 @@ EXAMPLES = {
         b"\x1b]0;a@b: ~\x07\x1b[01;32ma@b\x1b[00m:\x1b[01;34m~\x1b[00m$ ",
         b"[root@web tmp]# ",
         b"/ # ",
+        ("\u6587\u4ef6" * 60 + "\r\nC:\\>").encode("gbk"),
     ],
     "shell command": [b"\nwhoami\n", b"id; uname -a\n", b"ls -la /tmp\n", b"ipconfig /all\r\n"],
     "command output": [b"uid=33(www-data) gid=33(www-data)\n", b"total 4\ndrwxr-xr-x 2 a a 4096 Jan 1 .\n"],
@@ -29,7 +34,9 @@ EXAMPLES = {
 def contents(starts):
     sizes = np.array(list(map(len, starts)))
     spans = np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()])
-    return openings(np.frombuffer(b"".join(starts), np.uint8), spans, sizes).select(content()).to_series()
+    data = np.frombuffer(bytearray().join(starts), np.uint8)
+    found = clues(data, spans, sizes)
+    return openings(data, spans, found).select(content()).to_series().set(pl.Series(found == 0), None)
 
 
 @pytest.mark.parametrize("category", EXAMPLES)
@@ -42,3 +49,11 @@ def test_random_bytes_have_none():
     chance = random.Random(0)
     starts = [chance.randbytes(chance.randrange(8, 512)) for _ in range(5000)]
     assert contents(starts).null_count() == len(starts)
+
+
+@pytest.mark.parametrize("category", [STAGE, CODE])
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.data())
+def test_whatever_a_pattern_of_code_matches_has_a_hint(category, drawing):
+    start = drawing.draw(st.from_regex(re.compile(CONTENTS[category].encode()), fullmatch=True))
+    assert contents([start + bytes(400)])[0] in (STAGE, CODE)

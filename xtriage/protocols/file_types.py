@@ -8,9 +8,10 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from xtriage.capture.bitmaps import lowest_bit
 from xtriage.capture.octets import u8
 from xtriage.capture.reassembly_openings import matching, opening_table
-from xtriage.kernels import kernel, subkernel
+from xtriage.kernels import kernel, unchecked_kernel
 from xtriage.protocols.columns import LINES, texts
 
 JUDGED_BYTES = 512
@@ -110,8 +111,8 @@ CLASSES = np.array(
     np.uint8,
 )
 MAX_MEASURED = 2048
-_WEIGHTS = np.diff(np.arange(MAX_MEASURED + 1) * np.log2(np.maximum(np.arange(MAX_MEASURED + 1), 1)))
-"""How much n log n grows by when a byte is met once more."""
+_WEIGHTS = np.arange(MAX_MEASURED + 1) * np.log2(np.maximum(np.arange(MAX_MEASURED + 1), 1))
+"""n log n, by n."""
 _RANDOM_ENTROPY = np.interp(
     np.log2(np.maximum(np.arange(MAX_MEASURED + 1), 1)), range(4, 12), (3.7, 4.6, 5.45, 6.3, 6.95, 7.4, 7.7, 7.8)
 )
@@ -126,7 +127,7 @@ def _tables() -> tuple[np.ndarray, ...]:
 def shapes(data: np.ndarray, spans: np.ndarray) -> np.ndarray:
     """A SHAPE for each span, none of which is empty or longer than MAX_MEASURED."""
     found = np.empty(len(spans), SHAPE)
-    _measure(data, spans.astype(np.int64), *_tables(), _WEIGHTS, _RANDOM_ENTROPY, np.zeros(256, np.int64), found)
+    _measure(data, spans.astype(np.int64), *_tables(), _WEIGHTS, _RANDOM_ENTROPY, np.zeros((4, 256), np.uint16), found)
     return found
 
 
@@ -166,27 +167,22 @@ def _measure(
 ) -> None:
     for index in range(len(spans)):
         start, end, shape = spans[index, 0], spans[index, 1], found[index]
-        size, weight, printable, high, common = end - start, 0.0, np.int64(0), np.int64(0), np.int64(-1)
-        for place in range(start, end):
-            byte = data[np.uint64(place)]
-            weight += weights[np.uint64(counts[byte])]
-            counts[byte] += 1
-            kind = np.int64(CLASSES[byte])
-            printable, high, common = printable + (kind & IS_PRINTABLE), high + (kind >> 3), common & kind
-        entropy, zeros, equals = np.log2(np.float64(size)) - weight / size, counts[0], counts[61]
-        for value in range(256):
-            counts[value] = 0
+        size = end - start
+        if start < 0 or end > len(data) or size > MAX_MEASURED:
+            raise IndexError
+        weight, zeros, equals, printable, high, common = _tally(data, start, end, weights, counts)
+        entropy = np.log2(np.float64(size)) - weight / size
         shape["entropy"], shape["printable_share"], shape["zero_share"] = abs(entropy), printable / size, zeros / size
         marks = matching(magic, data, start, size, np.int64(-1))
         if marks:
-            shape["type"] = MAGIC_AT + _lowest_bit(marks)
+            shape["type"] = MAGIC_AT + lowest_bit(np.uint64(marks))
         elif printable + high == size and printable >= size * (0.6 if size >= 64 else 0.9):
             at = start
             while at < end and not CLASSES[u8(data, at)] & IS_FORM:
                 at += 1
             marks = matching(text_magic, data, at, end - at, np.int64(-1))
             if marks:
-                shape["type"] = TEXT_MAGIC_AT + _lowest_bit(marks)
+                shape["type"] = TEXT_MAGIC_AT + lowest_bit(np.uint64(marks))
             elif common & IS_BASE64 and size >= 24 and equals <= (u8(data, end - 1) == 61) * 2:
                 shape["type"] = BASE64
             else:
@@ -195,9 +191,30 @@ def _measure(
             shape["type"] = RANDOM if size >= 16 and entropy >= random_entropy[size] else BINARY
 
 
-@subkernel
-def _lowest_bit(marks: int) -> int:
-    bit = 0
-    while not marks >> bit & 1:
-        bit += 1
-    return bit
+@unchecked_kernel
+def _tally(
+    data: np.ndarray, start: int, end: int, weights: np.ndarray, counts: np.ndarray
+) -> tuple[float, int, int, int, int, int]:
+    """The sum of each byte's weight; how many are 0, "=", printable and high; and the classes that all are of."""
+    # Four counts of each byte take turns, or each of a run of equal bytes would wait for the one before.
+    at = start
+    while at + 4 <= end:
+        for lane in range(4):
+            counts[lane, data[np.uint64(at + lane)]] += 1
+        at += 4
+    for place in range(at, end):
+        counts[0, data[np.uint64(place)]] += 1
+    printable, high, common = np.int64(0), np.int64(0), np.int64(-1)
+    for byte in range(256):
+        count = counts[0, byte] = counts[0, byte] + counts[1, byte] + counts[2, byte] + counts[3, byte]
+        kind = np.int64(CLASSES[byte])
+        printable, high = printable + count * (kind & IS_PRINTABLE), high + count * (kind >> 3)
+        common &= kind if count else -1
+    weight, zeros, equals = 0.0, np.int64(counts[0, 0]), np.int64(counts[0, 61])
+    for byte in range(0, 256, 4):
+        first, second = weights[counts[0, byte]], weights[counts[0, byte + 1]]
+        weight += first + second + (weights[counts[0, byte + 2]] + weights[counts[0, byte + 3]])
+    for lane in range(4):
+        for byte in range(256):
+            counts[lane, byte] = 0
+    return weight, zeros, equals, printable, high, common

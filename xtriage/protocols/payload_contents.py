@@ -5,6 +5,9 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from xtriage.capture.octets import be16, be32
+from xtriage.kernels import kernel, unchecked_kernel
+
 PROMPT, COMMAND, OUTPUT = "shell prompt", "shell command", "command output"
 CODE, STAGE, MASKED, MINING = "machine code", "staged program", "masked header", "mining"
 
@@ -53,25 +56,55 @@ CONTENTS = {
 }
 """The first that matches is the category. Patterns are matched against bytes decoded as Latin-1."""
 
+CODE_HINTS = (
+    b"MZ", b"\x7fE", b"\xca\xfe", b"<?", b"#!", b"\xfc\xe8", b"\xfc\x48", b"\xd9\x74", b"\x64\x8b",
+    b"\x65\x48", b"/b", b"//", b"n/",
+)  # fmt: skip
+HINTED_BYTES = 80
+"""Whatever STAGE or CODE matches has one of the hints within so many bytes. Most binary data is spared the search."""
 MASKED_HEADER_SIZE = 24
+TO_SEARCH, HAS_MASK = 1, 2
 
 
-def openings(data: np.ndarray, spans: np.ndarray, sizes: np.ndarray) -> pl.DataFrame:
-    """What `content` reads, from a span of up to 512 of each turn's first bytes and its size on the wire."""
-    whole = str(data.data, "latin-1")
-    text = [whole[start:end] for start, end in zip(spans[:, 0].tolist(), spans[:, 1].tolist(), strict=True)]
-    return pl.DataFrame({"text": pl.Series(text, dtype=pl.String), "masked": _has_masked_header(data, spans, sizes)})
+def clues(data: np.ndarray, spans: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Those of TO_SEARCH and HAS_MASK that apply, from a span of each turn's first bytes and its size on the wire."""
+    found, is_hint = np.empty(len(spans), np.uint8), np.zeros(1 << 16, bool)
+    is_hint[[int.from_bytes(hint) for hint in CODE_HINTS]] = True
+    _clues(data, spans.astype(np.int64), sizes.astype(np.int64), is_hint, found)
+    return found
 
 
-def _has_masked_header(data: np.ndarray, spans: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """A key of four bytes, and within the header the message's length XORed with it. Chance gives 1 in 100 million."""
+@kernel
+def _clues(data: np.ndarray, spans: np.ndarray, sizes: np.ndarray, is_hint: np.ndarray, found: np.ndarray) -> None:
+    for index in range(len(spans)):
+        start, end = spans[index, 0], spans[index, 1]
+        if start < 0 or end > len(data):
+            raise IndexError
+        found[index] = TO_SEARCH * _is_text_or_hinted(data, start, end, is_hint)
+        # A key of four bytes, and within the header the message's length XORed with it. Chance gives 1 in 100 million.
+        for at in (4, MASKED_HEADER_SIZE):
+            if at + 8 <= end - start and be16(data, start) >> 8:
+                found[index] |= HAS_MASK * (be32(data, start + at) ^ be32(data, start) == sizes[index] - at)
 
-    def word(at: int) -> np.ndarray:
-        return data.take(spans[:, :1] + np.arange(at, at + 4), mode="clip").view(">u4")[:, 0]
 
-    key, length = word(0), spans[:, 1] - spans[:, 0]
-    fits = [(word(at) ^ key == sizes - at) & (at + 8 <= length) for at in (4, MASKED_HEADER_SIZE)]
-    return (key >> 24 != 0) & np.logical_or(*fits)
+@unchecked_kernel
+def _is_text_or_hinted(data: np.ndarray, start: int, end: int, is_hint: np.ndarray) -> bool:
+    """Text is two thirds ASCII, or in another script and so without the lowest control characters."""
+    letters = lowest = np.int32(0)
+    for at in range(start, end):
+        byte = data[np.uint64(at)]
+        letters, lowest = np.int32(letters + np.int32(byte >= 7) * (byte < 127)), np.int32(lowest + (byte < 7))
+    is_hinted = False
+    for at in range(start, (end if end - start < HINTED_BYTES else start + HINTED_BYTES) - 1):
+        is_hinted |= is_hint[np.uint64(np.int64(data[np.uint64(at)]) << 8 | data[np.uint64(at + 1)])]
+    return is_hinted or not lowest or 3 * letters >= 2 * (end - start)
+
+
+def openings(data: np.ndarray, spans: np.ndarray, found: np.ndarray) -> pl.DataFrame:
+    """What `content` reads, given the `clues`."""
+    view = data.data
+    text = [str(view[start:end], "latin-1") for start, end in spans.tolist()]
+    return pl.DataFrame({"text": pl.Series(text, dtype=pl.String), "masked": found & HAS_MASK > 0})
 
 
 def content() -> pl.Expr:

@@ -11,7 +11,7 @@ from xtriage.capture.reassembly import UNKNOWN_DATAGRAM_BYTES
 from xtriage.capture.reassembly_windows import TURN_BYTES
 from xtriage.protocols.events import IN_FLOW, EventKind, Events
 from xtriage.protocols.file_types import JUDGED_BYTES, file_types, shapes
-from xtriage.protocols.payload_contents import CODE, STAGE, content, openings
+from xtriage.protocols.payload_contents import CODE, STAGE, clues, content, openings
 from xtriage.protocols.protocol import Output, Reader
 
 PAYLOADS = EventKind(
@@ -46,6 +46,10 @@ class PayloadReader(Reader):
         self._waiting: list[pl.DataFrame] = []
 
     def read(self, chunks: np.ndarray, data: np.ndarray) -> None:
+        starts = np.column_stack([chunks["at"], chunks["at"] + np.minimum(chunks["size"], JUDGED_BYTES)])
+        found = clues(data, starts, np.minimum(chunks["length"], 0xFFFFFFFF)) * chunks["is_tcp"]
+        kept = (chunks["turn"] == 1) | (found > 0)
+        chunks, starts, found = chunks.compress(kept), starts.compress(kept, axis=0), found[kept]
         sampled = np.minimum(chunks["size"], np.where(chunks["is_tcp"], TURN_BYTES, UNKNOWN_DATAGRAM_BYTES))
         spans = np.column_stack([chunks["at"], chunks["at"] + sampled])
         shape = shapes(data, spans)
@@ -57,11 +61,10 @@ class PayloadReader(Reader):
             "file_type": file_types(data, spans),
             "length_prefixed": _length_prefixed(data, chunks),
         }
-        frame, is_tcp = pl.DataFrame(columns), chunks["is_tcp"]
-        self._frames.append(frame.filter(~is_tcp).with_columns(content=pl.lit(None, pl.String)))
-        if is_tcp.any():
-            starts = np.minimum(spans, spans[:, :1] + JUDGED_BYTES)[is_tcp]
-            self._waiting.append(frame.filter(is_tcp).hstack(openings(data, starts, columns["size"][is_tcp])))
+        frame, has_clue = pl.DataFrame(columns), found > 0
+        self._frames.append(frame.filter(~has_clue).with_columns(content=pl.lit(None, pl.String)))
+        if has_clue.any():
+            self._waiting.append(frame.filter(has_clue).hstack(openings(data, starts[has_clue], found[has_clue])))
         if sum(map(len, self._waiting)) > WAITING_TURNS:
             self._name_contents()
 

@@ -8,6 +8,7 @@ from xtriage.errors import InputError
 from xtriage.flows.table import FlowTable
 from xtriage.model.card import Card
 from xtriage.model.model import Model
+from xtriage.model.store import load_model
 from xtriage.training.convert import from_sklearn
 
 
@@ -68,3 +69,14 @@ def test_a_matrix_of_too_few_features_is_refused():
     matrix, labels = labelled_rows()
     with pytest.raises(ValueError, match="fewer features"):
         model_of(boosted(matrix, labels)).score(matrix[:, :2])
+
+
+def test_rows_that_no_split_tells_apart_score_as_each_does_alone():
+    model, chance = load_model("triage"), np.random.default_rng(0)
+    kinds = chance.choice(np.float32([np.nan, 0, 1, 30, 5000]), (40, len(model.card.features)))
+    matrix = kinds[chance.integers(40, size=3000)]
+    matrix[np.arange(3000), chance.integers(matrix.shape[1], size=3000)] = chance.integers(3, size=3000)
+    assert 40 < len(model.detector.sub_models.scorer.alike(matrix)[1]) < 2900
+    parts = zip(*map(model.score, np.split(matrix, 30)), strict=True)
+    for together, apart in zip(model.score(matrix), parts, strict=True):
+        assert np.array_equal(together, np.concatenate(apart))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Iterator
 
 import numpy as np
 
 from xtriage.kernels import unchecked_kernel
 
+BLOCK_ROWS = 2048
 LANE_EDGES = 252
 """A byte counts this many thresholds, beside 0 for a missing value. A multiple of four, as the kernel takes four."""
 
@@ -43,6 +45,14 @@ class Binning:
         _count_edges(columns, self.features, self.edges, self.counts, np.empty(rows, np.int32), bins)
         return bins
 
+    def digests(self, matrix: np.ndarray) -> np.ndarray:
+        """A hash of each row's bins. Its key is secret, so that no input can be made to collide."""
+        key = np.frombuffer(secrets.token_bytes(8 * len(self.features)), np.uint64)
+        digests = np.zeros(len(matrix), np.uint64)
+        for block, columns in column_blocks(matrix, slice(0, len(matrix)), BLOCK_ROWS):
+            _add_products(self.bins(columns), key, digests[block])
+        return digests.view(np.int64)
+
 
 def column_blocks(matrix: np.ndarray, rows: slice, size: int) -> Iterator[tuple[slice, np.ndarray]]:
     """Cut `rows` into blocks that stay in cache, each copied as (features, rows) so that loops over rows vectorise."""
@@ -72,3 +82,11 @@ def _count_edges(
                 tally[row] += np.int32(value > a) + np.int32(value > b) + np.int32(value > c) + np.int32(value > d)
         for row in range(len(tally)):
             bins[lane, row] = tally[row]
+
+
+@unchecked_kernel
+def _add_products(bins: np.ndarray, key: np.ndarray, sums: np.ndarray) -> None:
+    for lane in range(len(key)):
+        factor, values = key[lane], bins[lane]
+        for row in range(len(sums)):
+            sums[row] += factor * np.uint64(values[row])

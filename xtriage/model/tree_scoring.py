@@ -11,10 +11,9 @@ import numpy as np
 
 from xtriage.cores import in_slices
 from xtriage.kernels import subkernel, unchecked_kernel
-from xtriage.model.binning import Binning, column_blocks
+from xtriage.model.binning import BLOCK_ROWS, Binning, column_blocks
 from xtriage.model.nodes import Nodes
 
-BLOCK_ROWS = 2048
 CROWN_NODES = 256
 
 STEP = np.dtype([("lane", "u4"), ("node", "u1"), ("left", "u1"), ("shift", "u1"), ("limit", "u1")], align=True)
@@ -73,6 +72,15 @@ class Scorer:
 
         in_slices(score, len(matrix))
         return raw.T
+
+    def alike(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Number the groups of rows that no split tells apart. Gives each row's number, and each number's first row."""
+        if len(matrix) < BLOCK_ROWS or self.trees["deep"].any():
+            return np.arange(len(matrix)), np.arange(len(matrix))
+        from xtriage.flows.grouping import number_pairs  # it imports Polars
+
+        digests = self.binning.digests(matrix)
+        return number_pairs(digests, digests)
 
 
 @subkernel

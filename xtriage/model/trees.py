@@ -44,7 +44,7 @@ class Trees(Nodes, Estimator):
         raise ValueError(f"a tree is deeper than {MOST_DEPTH}")
 
     def raw(self, matrix: np.ndarray) -> np.ndarray:
-        return self._scorer.raw(matrix)
+        return self.scorer.raw(matrix)
 
     def path(self, row: np.ndarray, tree: int = 0) -> list[int]:
         """The nodes that a row visits, from the root to its leaf."""
@@ -87,5 +87,5 @@ class Trees(Nodes, Estimator):
         require(self.depth <= MOST_DEPTH, "a tree is too deep")
 
     @cached_property
-    def _scorer(self) -> Scorer:
+    def scorer(self) -> Scorer:
         return Scorer(self)

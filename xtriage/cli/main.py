@@ -18,6 +18,7 @@ from xtriage import __version__
 from xtriage.cli.command import Command, Group
 from xtriage.cli.status import Status
 from xtriage.errors import InputError
+from xtriage.memory import share_one_heap
 
 COMMANDS = (
     "scan", "explain", "host", "events", "files", "follow", "review", "mark", "extract", "report",
@@ -104,6 +105,7 @@ def main() -> None:
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     # OpenBLAS's idle threads would otherwise spin for a tenth of a second from the moment that numpy is imported.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    share_one_heap()
     # Leaving by an exception removes the drafts.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(Status.TERMINATED))
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -14,6 +14,7 @@ from xtriage.detectors.scoring import Scored
 from xtriage.flows.evidence import read_sources
 from xtriage.flows.metering import Observer
 from xtriage.flows.table import FlowTable
+from xtriage.memory import release_freed
 from xtriage.protocols.events import EventKind
 from xtriage.results.scan import Basis, Outcome, Reason
 
@@ -96,7 +97,9 @@ def run_detectors(detectors: Sequence[Detector], sources: Sequence[Source]) -> t
     """Read the evidence once for all of them."""
     features = list(dict.fromkeys(name for detector in detectors for name in detector.features))
     observers = [observer for detector in detectors for observer in detector.observers(sources)]
-    return judge(detectors, read_sources(sources, features, observers=observers))
+    table = read_sources(sources, features, observers=observers)
+    release_freed()
+    return judge(detectors, table)
 
 
 def judge(detectors: Sequence[Detector], table: FlowTable) -> tuple[Scored, Judgement]:

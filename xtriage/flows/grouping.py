@@ -18,7 +18,8 @@ NO_WEIGHTS = np.empty(0, np.float32)
 def number_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Number the distinct pairs from 0, as they first appear. Gives each row's number, and each number's first row."""
     numbers, first_rows = np.empty(len(first), np.int32), np.empty(len(first), np.int32)
-    slots = np.zeros(1 << (3 * len(first) // 2 + 1).bit_length(), np.int64)
+    # Not np.zeros, each of whose pages would fault twice: when it is read, and when it is written.
+    slots = np.full(1 << (3 * len(first) // 2 + 1).bit_length(), 0, np.int64)
     count = _number_pairs(
         _own(first, np.int64), _own(second, np.int64), secrets.randbits(62), slots, numbers, first_rows
     )
@@ -100,7 +101,7 @@ def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
 
 def picked(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     """`values[places]`, with NaN where the place is -1."""
-    return np.append(values, np.float32("nan"))[places]
+    return np.append(values, np.float32("nan")).take(places)
 
 
 def _own(values: np.ndarray, dtype: type) -> np.ndarray:

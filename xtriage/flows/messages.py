@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +9,7 @@ import polars as pl
 
 from xtriage.flows.meter import Metered
 from xtriage.flows.table import Intake
+from xtriage.memory import release_freed
 from xtriage.protocols import KINDS, PROTOCOLS
 from xtriage.protocols.columns import address_texts, where
 from xtriage.protocols.dns import DNS, IS_DNS_QUERY
@@ -51,14 +50,8 @@ class Messages:
             if protocol.finish and len(events[protocol.kinds[0]]):
                 events |= protocol.finish(events, frame, address_texts(*(half.to_numpy() for half in halves)))
         intake.unparsed = {name: int(count) for name, count in sorted(self._reader.out.unparsed.items()) if count}
-        _release_freed_memory()
+        release_freed()
         return frame.with_columns(flow_names(frame, events)), events
-
-
-def _release_freed_memory() -> None:
-    """glibc keeps what reading has freed, a sixth of a large scan's peak, and Polars has its own allocator."""
-    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
-        library.malloc_trim(0)
 
 
 def _by_time(found: pl.DataFrame) -> pl.DataFrame:

@@ -67,7 +67,7 @@ class Meter:
         if flows > len(self._flows):
             self._flows.resize(flows + flows // 8, refcheck=False)  # in place: a copy would double the peak
         if 2 * flows > len(self._slots):
-            larger = np.zeros(1 << (3 * flows).bit_length(), np.int64)
+            larger = np.full(1 << (3 * flows).bit_length(), 0, np.int64)
             _rehash(self._slots, larger)
             self._slots = larger
 

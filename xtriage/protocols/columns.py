@@ -7,16 +7,18 @@ from __future__ import annotations
 
 import socket
 
+import nanoarrow as na
 import numpy as np
 import polars as pl
 
 from xtriage.capture.octets import u8
 from xtriage.capture.packet import IPV4_HIGH
+from xtriage.capture.reassembly_windows import copy
 from xtriage.kernels import subkernel, unchecked_kernel
 
-ESCAPED, DROPPED, END = 0, 1, "\0"
+ESCAPED, DROPPED = 0, 1
 DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
-BACKSLASH, LETTER_X = b"\\x"
+BACKSLASH, LETTER_X, SPACE = b"\\x "
 _DECIMALS = np.frombuffer(b"".join(b"%3d." % byte for byte in range(256)), np.uint32)
 _HEX_PAIRS = np.frombuffer(b"".join(b" %02x:" % byte for byte in range(256)), np.uint32)
 
@@ -35,25 +37,46 @@ LINES = _spelling({9: 32, 10: 10, 13: DROPPED})
 
 
 def texts(data: np.ndarray, spans: np.ndarray, spelling: np.ndarray = AS_SENT) -> pl.Series:
-    starts, ends = spans[:, 0].astype(np.int64), spans[:, 1].astype(np.int64)
-    present = starts >= 0
-    if not present.any():
-        return pl.Series(dtype=pl.String).extend_constant(None, len(spans))
-    starts, ends = starts[present], ends[present]
-    ends = np.maximum(starts, ends)
-    if ends.max() > len(data):
+    starts, sizes = _sized(data, spans)
+    written, offsets = np.empty(4 * int(sizes.sum()), np.uint8), np.zeros(len(spans) + 1, np.int64)
+    _spell(data, starts, sizes, spelling, written, offsets)
+    written.resize(offsets[-1], refcheck=False)
+    return _column(na.large_string(), starts >= 0, offsets, written)
+
+
+def binaries(data: np.ndarray, spans: np.ndarray) -> pl.Series:
+    starts, sizes = _sized(data, spans)
+    offsets = np.append(0, sizes.cumsum())
+    written = np.empty(offsets[-1], np.uint8)
+    _gather(data, starts, offsets, written)
+    return _column(na.large_binary(), starts >= 0, offsets, written)
+
+
+def _sized(data: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    starts = spans[:, 0].astype(np.int64)
+    sizes = np.maximum(spans[:, 1] - starts, 0) * (starts >= 0)
+    if (starts + sizes).max(initial=0) > len(data):
         raise IndexError("a span lies outside its data")
-    written = np.empty(4 * int((ends - starts).sum()) + len(starts), np.uint8)
-    size = _spell(data, starts, ends, spelling, written)
-    found = _split(written[:size].tobytes())
-    return found if len(found) == len(spans) else spread(found, present)
+    return starts, sizes
+
+
+def _column(kind: na.Schema, present: np.ndarray, *buffers: np.ndarray | bytes) -> pl.Series:
+    """Polars takes Arrow's buffers as they are, which is ten times as fast as any way to cut a text up."""
+    return pl.Series(na.c_array_from_buffers(kind, len(present), [np.packbits(present, bitorder="little"), *buffers]))
 
 
 @unchecked_kernel
-def _spell(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, spelling: np.ndarray, written: np.ndarray) -> int:
+def _spell(
+    data: np.ndarray,
+    starts: np.ndarray,
+    sizes: np.ndarray,
+    spelling: np.ndarray,
+    written: np.ndarray,
+    offsets: np.ndarray,
+) -> None:
     size = 0
     for index in range(len(starts)):
-        for at in range(starts[index], ends[index]):
+        for at in range(starts[index], starts[index] + sizes[index]):
             byte = data[np.uint64(at)]
             written[np.uint64(size)] = letter = spelling[byte]
             if letter > DROPPED:
@@ -62,9 +85,14 @@ def _spell(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, spelling: np.
                 written[np.uint64(size)], written[np.uint64(size + 1)] = BACKSLASH, LETTER_X
                 written[np.uint64(size + 2)], written[np.uint64(size + 3)] = DIGITS[byte >> 4], DIGITS[byte & 15]
                 size += 4
-        written[np.uint64(size)] = 0
-        size += 1
-    return size
+        offsets[index + 1] = size
+
+
+@unchecked_kernel
+def _gather(data: np.ndarray, starts: np.ndarray, offsets: np.ndarray, written: np.ndarray) -> None:
+    for index in range(len(starts)):
+        if starts[index] >= 0:
+            copy(data, starts[index], written, offsets[index], offsets[index + 1] - offsets[index])
 
 
 def spread(values: pl.Series, present: np.ndarray) -> pl.Series:
@@ -73,18 +101,14 @@ def spread(values: pl.Series, present: np.ndarray) -> pl.Series:
 
 
 def where(present: np.ndarray, values: np.ndarray) -> pl.Series:
-    return pl.Series(values).set(pl.Series(~present), None)
-
-
-def binaries(data: np.ndarray, spans: np.ndarray) -> pl.Series:
-    # Several times faster than slicing in Polars, which also keeps all of `data` alive.
-    whole, present = data.data, spans[:, 0] >= 0
-    found = zip(spans[present, 0].tolist(), spans[present, 1].tolist(), strict=True)
-    return spread(pl.Series([whole[start:end].tobytes() for start, end in found], dtype=pl.Binary), present)
+    """The values, and null where they are not `present`."""
+    if values.dtype == bool:
+        return _column(na.bool_(), present, np.packbits(values, bitorder="little"))
+    return _column(getattr(na, values.dtype.name)(), present, np.ascontiguousarray(values))
 
 
 def address_texts(high: np.ndarray, low: np.ndarray) -> pl.Series:
-    found = _joined(_DECIMALS, low.astype(">u4").view(np.uint8).reshape(-1, 4))
+    found = _joined(_DECIMALS, low.astype(">u4").view(np.uint8).reshape(-1, 4), high == IPV4_HIGH)
     rows = np.flatnonzero(high != IPV4_HIGH)
     if len(rows):
         packed = np.column_stack([high[rows], low[rows]]).astype(">i8").view("V16").ravel().tolist()
@@ -94,19 +118,15 @@ def address_texts(high: np.ndarray, low: np.ndarray) -> pl.Series:
 
 def mac_texts(numbers: np.ndarray) -> pl.Series:
     """Null for 0."""
-    found = _joined(_HEX_PAIRS, numbers.astype(">u8").view(np.uint8).reshape(-1, 8)[:, 2:])
-    return found.set(pl.Series(numbers == 0), None)
+    return _joined(_HEX_PAIRS, numbers.astype(">u8").view(np.uint8).reshape(-1, 8)[:, 2:], numbers != 0)
 
 
-def _joined(spellings: np.ndarray, octets: np.ndarray) -> pl.Series:
+def _joined(spellings: np.ndarray, octets: np.ndarray, present: np.ndarray) -> pl.Series:
     """A text for each row of octets. An octet is spelled in four bytes: padded with spaces, then a separator."""
     letters = spellings.take(octets).view(np.uint8)
-    letters[:, -1] = 0
-    return _split(letters.tobytes().translate(None, b" "))
-
-
-def _split(ended: bytes) -> pl.Series:
-    return pl.Series([ended]).cast(pl.String).str.split(END).explode()[:-1]
+    letters[:, -1] = SPACE
+    offsets = np.append(0, np.einsum("ij->i", (letters != SPACE).view(np.uint8)).cumsum(dtype=np.int64))
+    return _column(na.large_string(), present, offsets, letters.tobytes().translate(None, b" "))
 
 
 def grown(by_flow: np.ndarray, flows: np.ndarray) -> np.ndarray:

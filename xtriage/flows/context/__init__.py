@@ -17,9 +17,11 @@ from xtriage.flows.context.relationships import Columns, Relationships
 from xtriage.flows.context.view import NEEDED_COLUMNS, View
 from xtriage.flows.features import own, relationship
 from xtriage.flows.table import FlowTable
+from xtriage.protocols.columns import where
 
 CONTEXT_NAMES = frozenset(feature.name for feature in own.FEATURES if feature.recipe is None)
 RELATIONSHIP_NAMES = frozenset(feature.name for feature in relationship.FEATURES)
+FLAGS = frozenset(feature.name for feature in own.FEATURES if feature.unit == "flag")
 OF_SIZES = frozenset(
     {
         "service_sent_mean",
@@ -112,8 +114,9 @@ def _with_context(table: FlowTable, wanted: Collection[str]) -> FlowTable:
 
 def _column(view: View, name: str, values: np.ndarray) -> pl.Expr:
     values = view.for_table(np.where(view.is_sized, values, np.nan) if name in OF_SIZES else values)
+    if name in FLAGS:  # a sixteenth of a number's memory
+        return pl.lit(where(~np.isnan(values), values != 0)).alias(name)
     bits = values.view(np.uint32)
     # Polars holds a constant once, and most features are constant in a flood or in traffic of one protocol.
     is_constant = len(bits) and bits[0] == bits[-1] and bits.min() == bits.max()
-    column = pl.lit(float(values[0]), pl.Float32) if is_constant else pl.lit(pl.Series(values))
-    return (column.cast(pl.Boolean, strict=False) if name == "to_group" else column).alias(name)
+    return (pl.lit(float(values[0]), pl.Float32) if is_constant else pl.lit(pl.Series(values))).alias(name)

@@ -65,7 +65,7 @@ def of_contact(each: Relationships) -> Columns:
     for name, values in rhythm.items():
         columns[name] = ratio(each.total(np.nan_to_num(values)), each.total(~np.isnan(values)))
     columns["contact_visits"] = columns["contact_visits"].round()
-    return {name: values[each.ids] for name, values in columns.items()}
+    return {name: values.take(each.ids) for name, values in columns.items()}
 
 
 def _logins_read(each: Relationships) -> np.ndarray:

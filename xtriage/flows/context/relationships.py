@@ -31,7 +31,7 @@ class Relationships:
         self.ids, self.firsts = number_pairs(
             far_end << 32 | view.client, segment << 24 | view.protocol.astype(np.int64) << 16 | port
         )
-        first = self.firsts
+        self.ids, first = self.ids.astype(np.intp), self.firsts  # numpy would convert them at every look-up
         self.client, self.server, self.far_end = view.client[first], view.server[first], far_end[first]
         self.port, self.relayed, self.start = port[first], relayed[first], view.time[first]
         claiming, claims = first.copy(), far["claimed"].is_not_null().arg_true().to_numpy()[::-1]
@@ -72,7 +72,7 @@ class Relationships:
 
     def spread(self, frame: pl.DataFrame) -> Columns:
         """Give each flow its `relationship`'s row of the frame, or NaN."""
-        return {name: values[self.ids] for name, values in scattered(frame, "relationship", len(self)).items()}
+        return {name: values.take(self.ids) for name, values in scattered(frame, "relationship", len(self)).items()}
 
     @cached_property
     def shown_name(self) -> pl.Series:

@@ -1,0 +1,28 @@
+"""Keeping the allocators from holding memory that has been freed. glibc's serves numpy, and jemalloc serves Polars."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from typing import Any
+
+ARENA_MAX = -8
+"""glibc's number for that setting."""
+
+
+def share_one_heap() -> None:
+    """Let each thread reuse what another has freed. For a process of xtriage's own, before it imports Polars."""
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")
+    if glibc := _glibc():
+        glibc.mallopt(ARENA_MAX, 1)
+
+
+def release_freed() -> None:
+    """Between the stages of a scan, as neither allocator can reuse what the other holds."""
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
+
+
+def _glibc() -> Any:
+    return library if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim") else None

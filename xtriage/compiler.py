@@ -71,6 +71,27 @@ def dispatcher(function: Callable[..., Any], stamp: int | None, **options: bool)
 
 
 @cache
+def prefetch_type() -> Any:
+    from llvmlite import ir
+    from numba.core import cgutils
+    from numba.core.registry import cpu_target
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        items = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(items, [arguments[1]]), cgutils.voidptr_t)
+        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # to read, to keep, and as data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *flags])
+
+    @numba.extending.intrinsic
+    def prefetch(_: Any, array: Any, index: Any) -> Any:
+        return numba.void(array, numba.int64), generate
+
+    cpu_target.typing_context.refresh()
+    return cpu_target.typing_context.resolve_value_type(prefetch)
+
+
+@cache
 def _announce_compiling() -> None:
     notice("Compiling for this machine. This happens once, and takes some seconds.")
 

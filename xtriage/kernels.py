@@ -80,3 +80,21 @@ def unchecked_kernel(function: Callable[..., Any]) -> Any:
 def fast_kernel(function: Callable[..., Any]) -> Any:
     """Unchecked, and free to reorder sums, which vectorises them. For finite numbers only."""
     return _Kernel(function, True, fastmath=True)
+
+
+class _Prefetch:
+    """`prefetch(array, index)` in a kernel starts to load an item into the processor's cache. Any index is safe."""
+
+    __name__ = "prefetch"
+
+    def __call__(self, array: np.ndarray, index: int) -> None:
+        raise TypeError("only a kernel can prefetch")
+
+    @property
+    def _numba_type_(self) -> Any:
+        from xtriage.compiler import prefetch_type
+
+        return prefetch_type()
+
+
+prefetch = _Prefetch()

@@ -1,6 +1,6 @@
 import numpy as np
 
-from xtriage.capture.bitmaps import run_end, set_range
+from xtriage.capture.bitmaps import run_end, set_range, shift_up
 
 BITS = 320
 
@@ -14,4 +14,7 @@ def test_ranges_are_set_and_runs_found_as_in_a_list_of_flags():
         end = min(end, at + chance.integers(100))
         set_range(bits, at, end, value)
         flags[at:end] = value
+        if chance.random() < 0.1:
+            shift_up(bits, 64, 256, distance := chance.integers(192))
+            flags[64:256] = np.append(np.zeros(distance, bool), flags[64 : 256 - distance])
         assert (np.unpackbits(bits.astype("<u8").view(np.uint8), bitorder="little") == flags).all()

@@ -74,7 +74,7 @@ class Reassembler:
             held=np.empty(WINDOWS * WINDOW_BYTES, np.uint8),
             seen=np.zeros(WINDOWS * WINDOW_BYTES // 64, np.uint64),
             chunks=np.empty(BLOCK_CHUNKS + MAX_PAYLOAD + 2 * MAX_RUNS, CHUNK),
-            out=np.empty(BLOCK_BYTES + MAX_PAYLOAD + 2 * WINDOW_BYTES, np.uint8),
+            out=np.empty(BLOCK_BYTES + MAX_PAYLOAD + 3 * WINDOW_BYTES, np.uint8),
             counts=np.zeros(4, np.int64),
         )
         self._state.counts[FREE] = WINDOWS

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xtriage.capture.bitmaps import is_set, run_end, set_range
+from xtriage.capture.bitmaps import run_end, set_range, shift_up
 from xtriage.capture.octets import u8
 from xtriage.capture.reassembly_openings import matching
 from xtriage.kernels import subkernel, unchecked_kernel
@@ -145,13 +145,11 @@ def shift(state: State, slot: int, distance: int) -> None:
     """Make room for earlier bytes."""
     window, first = state.windows[slot], slot * WINDOW_BYTES
     top = window["top"] + distance if window["top"] + distance < WINDOW_BYTES else WINDOW_BYTES
-    index = top
-    while index:
-        index -= 1
-        old, place = index - distance, first + index
-        set_range(state.seen, place, place + 1, old >= 0 and (old < window["have"] or is_set(state.seen, first + old)))
-        if old >= 0:
-            state.held[np.uint64(place)] = u8(state.held, first + old)
+    spare = state.counts[USED_BYTES]
+    copy(state.held, first, state.out, spare, top - distance)
+    copy(state.out, spare, state.held, first + distance, top - distance)
+    set_range(state.seen, first, first + window["have"], np.bool_(True))
+    shift_up(state.seen, first, first + WINDOW_BYTES, distance)
     window["base"], window["have"], window["top"] = window["base"] - distance, 0, top
 
 

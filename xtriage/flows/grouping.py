@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from xtriage.capture.octets import mix
-from xtriage.kernels import kernel, unchecked_kernel
+from xtriage.kernels import kernel, prefetch, unchecked_kernel
 
+LOOK_AHEAD = 16
 NO_ITEMS = np.empty(0, np.int32)
 NO_WEIGHTS = np.empty(0, np.float32)
 
@@ -116,6 +117,8 @@ def _number_pairs(
     """A slot holds 31 bits of the hash above a row number plus one, so that most mismatches need no look at the row."""
     mask, count = len(slots) - 1, 0
     for row in range(len(first)):
+        if row + LOOK_AHEAD < len(first):
+            prefetch(slots, mix(first[row + LOOK_AHEAD] ^ seed, second[row + LOOK_AHEAD]) & mask)
         key = mix(first[row] ^ seed, second[row])
         slot, tag, found = key & mask, key >> 32 & 0x7FFFFFFF, -1
         while slots[slot]:

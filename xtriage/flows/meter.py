@@ -17,8 +17,9 @@ from xtriage.capture.packet import (
 )
 from xtriage.flows.flow_record import FLOW, add_packet, open_flow
 from xtriage.flows.membership import HERE, MOVED, OTHER_IDLE, continues, is_closed, precedes, side_in, where_seen
-from xtriage.kernels import kernel, subkernel
+from xtriage.kernels import kernel, prefetch, subkernel
 
+LOOK_AHEAD = 8
 MAX_STEPS_BACK = 16
 MAX_PLACES = 64
 """Past so many places with the same addresses and ports, no directions or files are joined in further ones."""
@@ -96,14 +97,20 @@ def _meter(
     seed: int,
     frames: np.ndarray,
 ) -> int:
-    mask = len(slots) - 1
+    mask, keys = len(slots) - 1, flow_of  # each key is read before its packet's flow takes its place
     for index in range(len(packets)):
+        keys[index] = endpoints_key(packets[index], seed) & 0x7FFFFFFF
+    for index in range(len(packets)):
+        # With many flows each look-up would wait for memory twice: for the slot, and then for the flow.
+        if index + 2 * LOOK_AHEAD < len(packets):
+            prefetch(slots, keys[index + 2 * LOOK_AHEAD] & mask)
+            prefetch(flows, (slots[keys[index + LOOK_AHEAD] & mask] & 0xFFFFFFFF) - 1)
         packet = packets[index]
         frames[packet["skip"]] += 1
         if packet["skip"] != USED:
             flow_of[index], side_of[index] = -1, 0
             continue
-        key = endpoints_key(packet, seed) & 0x7FFFFFFF
+        key = np.int64(keys[index])
         # The same addresses and ports have a slot for each place that they are seen in.
         slot, home, older, moved, places = key & mask, -1, -1, -1, 0
         while slots[slot]:

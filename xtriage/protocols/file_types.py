@@ -194,7 +194,7 @@ def _measure(
 @unchecked_kernel
 def _tally(
     data: np.ndarray, start: int, end: int, weights: np.ndarray, counts: np.ndarray
-) -> tuple[float, int, int, int, int, int]:
+) -> tuple[float, np.int64, np.int64, np.int64, np.int64, np.int64]:
     """The sum of each byte's weight; how many are 0, "=", printable and high; and the classes that all are of."""
     # Four counts of each byte take turns, or each of a run of equal bytes would wait for the one before.
     at = start

@@ -97,7 +97,7 @@ def _is_text_or_hinted(data: np.ndarray, start: int, end: int, is_hint: np.ndarr
     is_hinted = False
     for at in range(start, (end if end - start < HINTED_BYTES else start + HINTED_BYTES) - 1):
         is_hinted |= is_hint[np.uint64(np.int64(data[np.uint64(at)]) << 8 | data[np.uint64(at + 1)])]
-    return is_hinted or not lowest or 3 * letters >= 2 * (end - start)
+    return bool(is_hinted or not lowest or 3 * letters >= 2 * (end - start))
 
 
 def openings(data: np.ndarray, spans: np.ndarray, found: np.ndarray) -> pl.DataFrame:

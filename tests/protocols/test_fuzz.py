@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from tests.protocols import test_dns, test_local, test_tls
+from tests.protocols import windows_wire as w
 from tests.protocols.talking import (
     certificate,
     client_hello,
@@ -23,11 +24,13 @@ from tests.wire import A, B, ethernet, ip, tcp, udp
 HELLO = client_hello(b"a.example", test_tls.CHROME_CIPHERS, test_tls.CHROME_EXTENSIONS)
 LOOKUP = [test_dns.query("www.example.com"), test_dns.reply("www.example.com", *test_dns.ANSWERS)]
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n0\r\n\r\n"
+RENAMING = w.Smb2().create("a").set_info(10, bytes(16) + b"\2\0\0\0b\0").set_info(20, bytes(8)).turns
 STREAMS = {
     "http": [request("/a?pass=1", "POST", "Authorization: Basic YTpi\r\n", b"abc"), CHUNKED, request("/b") * 3,
              response(gzip.compress(b"a" * 99, mtime=0), headers="Content-Encoding: gzip\r\n")],
     "tls": [record(HELLO), server_flight(certificate("CN=a", "CN=b", ["a.example"])), record(b"\1", 20)],
     "dns": [sized(each) * 2 for each in LOOKUP],
+    "smb": [turn for _, turn in (*w.remote_service(), *w.old_file_copy(), *RENAMING)],
     "ssh": [b"SSH-2.0-a\r\n", b"SSH-2.0-b\r\n"],
 }  # fmt: skip
 DATAGRAMS = {

@@ -263,14 +263,18 @@ def test_damaged_messages_give_rows_that_fit_their_tables(name):
     protocol, turns = DIALOGUES[name]
     chance, out = random.Random(name), Output()
     for _ in range(300):
-        parser = protocol.parser(out)
+        parser, said = protocol.parser and protocol.parser(out), []
         for side, data in turns:
             damaged = bytearray(data[: chance.choice([2048, 2048, chance.randrange(1, len(data) + 1)])])
             for _ in range(chance.choice([0, 0, 1, 6])):
                 damaged[chance.randrange(min(len(damaged), 300))] = chance.choice([0, 255, chance.randrange(256)])
+            said.append((side, bytes(damaged)))
+        if not parser:
+            talk(protocol, said, out=out)
+        for side, damaged in said if parser else ():
             # The reader of streams counts these.
             with contextlib.suppress(MismatchError, struct.error, IndexError, ValueError, StopIteration):
-                parser.read(Chunk(0, 0, side, 0, len(data), True, 1, 2, bytes(damaged)))
+                parser.read(Chunk(0, 0, side, 0, len(damaged), True, 1, 2, damaged))
     assert out.rows[LOGINS]
     for kind in out.rows.keys() - {NAMES}:
         frame = pl.DataFrame(out.rows[kind], schema=kind.columns)

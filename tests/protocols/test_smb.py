@@ -1,4 +1,7 @@
+import random
 import struct
+
+import pytest
 
 from tests.protocols import windows_wire as w
 from tests.protocols.windows_wire import CLIENT, SERVER, Smb2, shown, talk
@@ -80,3 +83,33 @@ def test_an_encrypted_session_is_one_row():
 
 def test_a_whole_message_that_is_too_short_is_counted():
     assert talk(smb.PROTOCOL, Smb2().exchange(9, b"\x31\0").turns).unparsed == {"smb": 1}
+
+
+def test_names_stay_apart_whatever_they_hold():
+    names = [b"\0\xd8", b"a\0b", b"", w.wide("\\x\0y"), w.wide("\U0001f600\n"), w.wide("last")]
+    connection = Smb2()
+    for name in names:
+        connection.exchange(5, struct.pack("<H34xIIHH8x", 57, 1, 0, 120, len(name)) + name)
+    paths = [path for (path,) in shown(talk(smb.PROTOCOL, connection.turns), SMB, "path")]
+    assert paths == ["\ufffd", "a\ufffd", "", "x", "\U0001f600\\x0a", "last"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_answers_in_any_order_find_their_requests_and_files(seed):
+    chance, connection = random.Random(seed), Smb2().connect(DOCS)
+    sizes = {f"file{number}": chance.randrange(1, 999) for number in range(200)}
+
+    def answered_in_any_order(first):
+        requests, responses = connection.turns[first::2], connection.turns[first + 1 :: 2]
+        connection.turns[first:] = requests + chance.sample(responses, len(responses))
+        return len(connection.turns)
+
+    for path in sizes:
+        connection.create(path, handle=path.encode().ljust(16))
+    first = answered_in_any_order(2)
+    for path, size in sizes.items():
+        request = struct.pack("<HHIQ16s17x", 49, 80, 65536, 0, path.encode().ljust(16))
+        connection.exchange(8, request, struct.pack("<HHI8x", 17, 80, size) + bytes(size))
+    answered_in_any_order(first)
+    rows = shown(talk(smb.PROTOCOL, connection.turns), SMB, "action", "share", "path", "bytes", "result")
+    assert rows[1 + len(sizes) :] == [("read", DOCS, path, size, "success") for path, size in sizes.items()]

@@ -3,6 +3,9 @@
 import struct
 from uuid import UUID
 
+import numpy as np
+
+from xtriage.capture.reassembly_windows import CHUNK
 from xtriage.protocols.protocol import Chunk, Output
 
 CLIENT, SERVER = 0, 1
@@ -15,13 +18,22 @@ PROGRAM = b"MZ\x90\0" + bytes(56) + b"\x40\0\0\0PE\0\0" + bytes(60)
 def talk(protocol, turns, port=445, is_tcp=True, out=None, lost=()):
     """What a protocol's parser makes of these turns."""
     out = out or Output()
-    parser, offsets = protocol.parser(out), [0, 0]
+    reader, offsets = (protocol.parser or protocol.reader)(out), [0, 0]
     for time, (side, data) in enumerate(turns):
         ports = (port, 50000) if side else (50000, port)
-        if not parser.done and time not in lost:
-            parser.read(Chunk(time, 0, side, offsets[side], len(data), is_tcp, *ports, data[:2048]))
+        if time not in lost and not (protocol.parser and reader.done):
+            chunk = Chunk(time, 0, side, offsets[side], len(data), is_tcp, *ports, data[:2048])
+            reader.read(*([chunk] if protocol.parser else as_block(chunk)))
         offsets[side] += len(data)
+    for kind, frame in reader.tables().items() if protocol.reader else ():
+        out.rows[kind] += frame.to_dicts()
     return out
+
+
+def as_block(chunk):
+    chunks = np.zeros(1, CHUNK)
+    chunks[list(chunk._fields[:-1])], chunks["size"] = chunk[:-1], len(chunk.data)
+    return chunks, np.frombuffer(chunk.data, np.uint8).copy()
 
 
 def shown(out, kind, *columns):

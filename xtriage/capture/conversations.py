@@ -105,7 +105,7 @@ def _join_runs(
     joined: np.ndarray,
 ) -> int:
     """Most packets carry on from the one before in their flow, and are joined to it here so that Python sees few."""
-    count, used, is_open = 0, 0, False
+    count, used, is_open = 0, np.int64(0), False
     for index in order:
         packet, side = packets[index], 1 - np.int64(outbound[index])
         is_end = packet["flags"] & (SYN | FIN) != 0

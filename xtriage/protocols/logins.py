@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
+
 import polars as pl
 
 from xtriage.protocols.events import IN_FLOW, EventKind
 from xtriage.protocols.protocol import Row, printable
 
 SUCCESS, FAILURE = "success", "failure"
+RE_CONTROL = re.compile(r"[\x01-\x1f\x7f-\x9f]")
 
 LOGINS = EventKind(
     "logins",
@@ -33,9 +36,17 @@ LOGINS = EventKind(
 def windows_text(raw: bytes, wide: bool = False) -> str:
     """A name or path up to any terminator. Backslashes stay as they are, as Windows separates names with them."""
     if wide:
-        text = raw.decode("utf-16-le", "replace").partition("\0")[0]
-        return text if text.isprintable() else printable(text).replace("\\x5c", "\\")
+        return _from_wide(raw).partition("\0")[0]
     return printable(raw.partition(b"\0")[0]).replace("\\x5c", "\\")
+
+
+def wide_texts(raw: bytes) -> pl.Series:
+    """As `windows_text`, for names that each end with a terminator."""
+    return pl.Series([_from_wide(raw)]).str.split("\0").explode()[:-1]
+
+
+def _from_wide(raw: bytes) -> str:
+    return RE_CONTROL.sub(lambda control: printable(control[0]), raw.decode("utf-16-le", "replace"))
 
 
 def account(name: bytes) -> Row:

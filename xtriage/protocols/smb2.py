@@ -1,132 +1,162 @@
-"""SMB 2 and 3 (MS-SMB2). Offsets count from the start of a message's header."""
+"""SMB's framing over TCP, and the messages of SMB 2 and 3 (MS-SMB2). Offsets count from a message's header."""
 
 from __future__ import annotations
 
-from struct import Struct
+import numpy as np
 
-from xtriage.protocols.logins import windows_text
-from xtriage.protocols.protocol import Chunk
-from xtriage.protocols.smb_files import Connection, File, conclude
+from xtriage.capture.octets import be32, mix, u8
+from xtriage.kernels import kernel, subkernel
+from xtriage.protocols import smb_operations as op
 from xtriage.protocols.smb_status import BUFFER_OVERFLOW, PENDING
 
+COMPRESSED, ENCRYPTED, VERSION_2, VERSION_1 = (int.from_bytes(bytes([first]) + b"SMB") for first in range(0xFC, 0x100))
+FIRST_SERVICE, LAST_SERVICE = 0x81, 0x85  # NetBIOS asks for a session, grants or refuses it, and keeps it alive
 NEGOTIATE, SESSION_SETUP, TREE_CONNECT, CREATE, CLOSE, READ, WRITE, IOCTL = 0, 1, 3, 5, 6, 8, 9, 11
 QUERY_DIRECTORY, SET_INFO = 14, 17
-READ_COMMANDS = {NEGOTIATE, SESSION_SETUP, TREE_CONNECT, CREATE, CLOSE, READ, WRITE, IOCTL, QUERY_DIRECTORY, SET_INFO}
-IS_RESPONSE, IS_RELATED = 1, 4
+HEADER, IS_RESPONSE, IS_RELATED = 64, 1, 4
 PIPE_TRANSCEIVE = 0x11C017
-FILE_INFO, RENAME, END_OF_FILE, DISPOSITIONS = 1, 10, 20, (13, 64)
-JUST_OPENED = b"\xff" * 16
-"""In a compound request, the handle that its CREATE will give."""
+FILE_INFO, RENAME, DISPOSITION, END_OF_FILE, DISPOSITION_EX = 1, 10, 13, 20, 64
 
-_header = Struct("<8xIH2xIIQ4xIQ").unpack_from
-_span = Struct("<HH").unpack_from
-_wide_span = Struct("<II").unpack_from
-_create = Struct("<100xIIHH").unpack_from
-_transfer = Struct("<66xHIQ16s").unpack_from
-_read_response = Struct("<66xBxI").unpack_from
-_ioctl = Struct("<68xI16s").unpack_from
-_set_info = Struct("<66xBBIH6x16s").unpack_from
+# For a request and for a successful response: its kind, the fewest bytes that it can be read from, and the places of
+# its handle and of its buffer's offset and size, with their widths.
+_LAYOUTS = {
+    NEGOTIATE: [(op.NOTHING, 64, 0, 0, 0, 0, 0), (op.NEGOTIATED, 70, 0, 0, 0, 0, 0)],
+    SESSION_SETUP: [(op.TOKEN, 80, 0, 76, 2, 78, 2), (op.LOGIN_ANSWER, 64, 0, 0, 0, 0, 0)],
+    TREE_CONNECT: [(op.CONNECT, 72, 0, 68, 2, 70, 2), (op.CONNECTED, 64, 0, 0, 0, 0, 0)],
+    CREATE: [(op.OPEN, 112, 0, 108, 2, 110, 2), (op.OPENED, 64, 128, 0, 0, 0, 0)],
+    CLOSE: [(op.CLOSE, 64, 72, 0, 0, 0, 0), (op.NOTHING, 64, 0, 0, 0, 0, 0)],
+    READ: [(op.READ, 96, 80, 0, 0, 0, 0), (op.WAS_READ, 72, 0, 66, 1, 68, 4)],
+    WRITE: [(op.WRITE, 96, 80, 66, 2, 68, 4), (op.ANSWER, 64, 0, 0, 0, 0, 0)],
+    IOCTL: [(op.TRANSCEIVE, 96, 72, 88, 4, 92, 4), (op.TRANSCEIVED, 104, 0, 96, 4, 100, 4)],
+    QUERY_DIRECTORY: [(op.BY_HANDLE, 64, 72, 0, 0, 0, 0), (op.ANSWER, 64, 0, 0, 0, 0, 0)],
+    SET_INFO: [(op.BY_HANDLE, 96, 80, 72, 2, 68, 4), (op.ANSWER, 64, 0, 0, 0, 0, 0)],
+}
+LAYOUTS = np.array([_LAYOUTS.get(command, [(0,) * 7] * 2) for command in range(SET_INFO + 1)])
+KIND, SHORTEST, HANDLE, START_AT, START_WIDTH, SIZE_AT, SIZE_WIDTH = range(7)
+
+OPERATIONS, NAMES, NAME_BYTES, UNPARSED = range(4)
+"""What `parse` counts."""
 
 
-def buffer(message: bytes, span: tuple[int, ...]) -> bytes:
-    return message[span[0] : span[0] + span[1]]
-
-
-class Smb2(Connection):
-    version = 2
-    session = tree = 0
-
-    def read(self, chunk: Chunk, data: bytes) -> None:
-        """One message, or a compound of several."""
-        at = 0
-        while at + 64 <= len(data):
-            status, command, flags, step, number, tree, session = _header(data, at)
-            if command in READ_COMMANDS:
-                message = data[at : at + step] if step else data[at:]
-                if flags & IS_RESPONSE:
-                    if status != PENDING:
-                        self.response(chunk, message, command, number, status, session, tree)
+@kernel
+def parse(
+    chunks: np.ndarray,
+    data: np.ndarray,
+    contexts: np.ndarray,
+    operations: np.ndarray,
+    names: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """`contexts` has each flow's last session and tree. `names` gets each name as UTF-16, with a terminator."""
+    for index in range(len(chunks)):
+        at = np.int64(chunks[index]["at"])
+        last, context = at + chunks[index]["size"], contexts[chunks[index]["flow"]]
+        while at + 8 <= last:
+            magic, start, stop = be32(data, at + 4), at + 4, at + 4 + (be32(data, at) & 0xFFFFFF)
+            end = stop if stop < last else last
+            is_smb = magic & 0xFCFFFFFF == COMPRESSED
+            if not is_smb and not FIRST_SERVICE <= u8(data, at) <= LAST_SERVICE:
+                break
+            while is_smb and start + (HEADER if magic == VERSION_2 else 4) <= end:
+                found, step = operations[counts[OPERATIONS]], np.int64(0)
+                found["chunk"], found["flag"], found["name"], found["new_name"] = index, stop <= last, 0, 0
+                if magic == VERSION_2:
+                    step = _number(data, start + 20, np.int64(4), end)
+                    message_end = start + step if 0 < step < end - start else end
+                    if not _message(found, data, start, message_end, context, names, counts):
+                        counts[UNPARSED] += stop <= last  # the last message of a chunk may just be cut short
+                        step = np.int64(0)
                 else:
-                    if not flags & IS_RELATED:
-                        self.session, self.tree = session, tree
-                    self.request(chunk, message, command, number)
-            if step < 64:
-                return
-            at += step
+                    found["kind"] = op.SMB1_MESSAGE if magic == VERSION_1 else op.OPAQUE
+                    found["action"] = op.ENCRYPTED if magic == ENCRYPTED else op.COMPRESSED
+                    found["start"], found["end"], found["size"] = start, end, stop - start
+                counts[OPERATIONS] += found["kind"] != op.NOTHING
+                start = start + step if step >= HEADER else end
+            at = stop
 
-    def handle(self, handle: bytes) -> File:
-        return self.file(self.session, self.tree, handle)
 
-    def request(self, chunk: Chunk, message: bytes, command: int, number: int) -> None:
-        if command == WRITE:
-            start, size, offset, handle = _transfer(message)
-            file = self.handle(handle)
-            self.expect(number, file, self.moved(chunk, "write", file, offset, size, message[start : start + size]))
-        elif command == READ:
-            _, _, offset, handle = _transfer(message)
-            file = self.handle(handle)
-            self.expect(number, file, self.transfer(chunk, "read", file), offset)
-        elif command == CREATE:
-            disposition, options, *span = _create(message)
-            file = self.named(self.session, self.tree, windows_text(buffer(message, tuple(span)), wide=True))
-            self.expect(number, self.opened(JUST_OPENED, file), self.open(chunk, file, disposition, options))
-        elif command == CLOSE:
-            self.close(message[72:88])
-        elif command == IOCTL:
-            code, handle = _ioctl(message)
-            if code == PIPE_TRANSCEIVE:
-                file = self.handle(handle)
-                self.to_pipe(chunk, file, buffer(message, _wide_span(message, 88)))
-                self.expect(number, file, None)
-        elif command == QUERY_DIRECTORY:
-            file = self.handle(message[72:88])
-            if "list" not in file.rows:
-                file.rows["list"] = self.emit(chunk, "list", file)
-                self.expect(number, file, file.rows["list"])
-        elif command == SET_INFO:
-            self.set_info(chunk, message, number)
-        elif command == TREE_CONNECT:
-            file = File(
-                windows_text(buffer(message, _span(message, 68)), wide=True), None, self.users.get(self.session)
-            )
-            self.expect(number, file, self.emit(chunk, "connect", file))
-        elif command == SESSION_SETUP:
-            self.exchange.read(chunk, buffer(message, _span(message, 76)))
+@subkernel
+def _number(data: np.ndarray, at: int, width: int, end: int) -> np.int64:
+    """Little-endian, and without the bytes past `end`."""
+    value, place = np.int64(0), at + width if at + width < end else end
+    while place > at:
+        place -= 1
+        value = value << 8 | u8(data, place)
+    return value
 
-    def set_info(self, chunk: Chunk, message: bytes, number: int) -> None:
-        subject, kind, size, start, handle = _set_info(message)
-        content = message[start : start + size]
-        if subject == FILE_INFO and kind == RENAME:
-            file = self.handle(handle)
-            row = self.emit(chunk, "rename", file)
-            name = content[20 : 20 + int.from_bytes(content[16:20], "little")]
-            row["new_path"] = windows_text(name, wide=True).lstrip("\\")
-            self.expect(number, file, row)
-        elif subject == FILE_INFO and kind == END_OF_FILE:
-            self.handle(handle).size = int.from_bytes(content[:8], "little")
-        elif subject == FILE_INFO and kind in DISPOSITIONS and content[0] & 1:
-            file = self.handle(handle)
-            self.expect(number, file, self.emit(chunk, "delete", file))
 
-    def response(
-        self, chunk: Chunk, message: bytes, command: int, number: int, status: int, session: int, tree: int
-    ) -> None:
-        if asked := self.waiting.pop(number, None):
-            file, row, offset = asked
-            conclude(row, status)
-            if status and status != BUFFER_OVERFLOW:
-                return
-            if command == READ:
-                start, size = _read_response(message)
-                self.moved(chunk, "read", file, offset, size, message[start : start + size])
-            elif command == CREATE:
-                self.opened(message[128:144], file).size = int.from_bytes(message[112:120], "little")
-            elif command == IOCTL:
-                self.to_pipe(chunk, file, buffer(message, _wide_span(message, 96)))
-            elif command == TREE_CONNECT and file.share:
-                self.shares[tree] = file.share
-        elif command == SESSION_SETUP:
-            self.exchange.read(chunk, message[72:])
-            self.logged_in(session, status)
-        elif command == NEGOTIATE and not status:
-            self.version = 3 if message[69] == 3 else 2
+@subkernel
+def _message(
+    found: np.void, data: np.ndarray, at: int, end: int, context: np.void, names: np.ndarray, counts: np.ndarray
+) -> bool:
+    """False if it is too short."""
+    two, four, eight = np.int64(2), np.int64(4), np.int64(8)  # numba would compile `_number` for each literal
+    command, flags, status = _number(data, at + 12, two, end), u8(data, at + 16), _number(data, at + 8, four, end)
+    found["kind"], is_response = op.NOTHING, flags & IS_RESPONSE
+    if command > SET_INFO or (is_response and status == PENDING):
+        return True
+    layout = LAYOUTS[command, is_response]
+    kind, is_long_enough = layout[KIND], end - at >= layout[SHORTEST]
+    found["number"], found["status"] = _number(data, at + 24, eight, end), status
+    found["session"], found["tree"] = _number(data, at + 40, eight, end), _number(data, at + 36, four, end)
+    if not is_response:
+        if not flags & IS_RELATED:
+            context["session"], context["tree"] = found["session"], found["tree"]
+        found["session"], found["tree"] = context["session"], context["tree"]
+    is_refused = is_response and status != 0 and status != BUFFER_OVERFLOW and kind != op.LOGIN_ANSWER
+    if is_refused or not is_long_enough:
+        found["kind"] = op.ANSWER if kind >= op.ANSWER else op.NOTHING
+        return is_refused
+
+    place = at + layout[HANDLE]
+    if layout[HANDLE]:
+        found["handle"] = mix(_number(data, place, eight, end), _number(data, place + 8, eight, end))
+    start = at + _number(data, at + layout[START_AT], layout[START_WIDTH], end)
+    size = _number(data, at + layout[SIZE_AT], layout[SIZE_WIDTH], end)
+    start, stop = start if start < end else end, start + size if start + size < end else end
+    action, name_at, name_end = op.LISTS, start, stop
+    if kind == op.READ or kind == op.WRITE:
+        found["offset"] = _number(data, at + 72, eight, end)
+    elif kind == op.OPEN:
+        is_existing = _number(data, at + 100, four, end) == op.OPEN_EXISTING
+        deletes = _number(data, at + 104, four, end) & op.DELETE_ON_CLOSE > 0
+        action = op.OPEN_ACTIONS[np.int64(is_existing), np.int64(deletes)]
+        found["handle"] = mix(np.int64(-1), np.int64(-1))  # what the rest of a compound request calls the file
+    elif kind == op.OPENED:
+        size = _number(data, at + 112, eight, end)
+    elif kind == op.LOGIN_ANSWER:
+        start, stop = at + 72, end
+    elif kind == op.NEGOTIATED:
+        size = 3 if u8(data, at + 69) == 3 else 2
+    elif kind == op.TRANSCEIVE and _number(data, at + 68, four, end) != PIPE_TRANSCEIVE:
+        kind = op.NOTHING
+    elif kind == op.BY_HANDLE and command == SET_INFO:
+        info = u8(data, at + 67) * (u8(data, at + 66) == FILE_INFO)
+        if info == RENAME:
+            action, name_at = op.RENAMES, start + 20
+            name_end = name_at + _number(data, start + 16, four, stop)
+        elif info == END_OF_FILE:
+            kind, size = op.RESIZE, _number(data, start, eight, stop)
+        elif (info == DISPOSITION or info == DISPOSITION_EX) and _number(data, start, two, stop) & 1:
+            action = op.DELETES
+        else:
+            kind = op.NOTHING
+    if kind == op.OPEN or kind == op.CONNECT or action == op.RENAMES:
+        _add_name(data, name_at, name_end if name_end < stop else stop, names, counts)
+        found["name"], found["new_name"] = (0, counts[NAMES]) if action == op.RENAMES else (counts[NAMES], 0)
+    found["kind"], found["action"] = kind, op.CONNECTS if kind == op.CONNECT else action
+    found["start"], found["end"], found["size"] = start, stop, size
+    return True
+
+
+@subkernel
+def _add_name(data: np.ndarray, at: int, end: int, names: np.ndarray, counts: np.ndarray) -> None:
+    used = counts[NAME_BYTES]
+    while at < end:
+        low, high = (u8(data, at), u8(data, at + 1)) if at + 1 < end else (0xFD, 0xFF)  # half a character
+        if not low | high:
+            break
+        names[used], names[used + 1] = low, high
+        at, used = at + 2, used + 2
+    names[used] = names[used + 1] = 0
+    counts[NAME_BYTES], counts[NAMES] = used + 2, counts[NAMES] + 1

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from xtriage.capture.octets import mix
+from xtriage.capture.reassembly_openings import matching
+from xtriage.kernels import kernel, subkernel
+from xtriage.protocols import smb_operations as op
 from xtriage.protocols.events import IN_FLOW, EventKind
-from xtriage.protocols.file_types import file_type
-from xtriage.protocols.gss import Exchange
-from xtriage.protocols.logins import SUCCESS
-from xtriage.protocols.protocol import Chunk, Output, Row
-from xtriage.protocols.rpc import Association, starts_pdu
-from xtriage.protocols.smb_status import BUFFER_OVERFLOW, MORE_PROCESSING, status_name
+from xtriage.protocols.smb_lookup import SEED, Lookup, find, key_of, put, remove
+from xtriage.protocols.smb_status import BUFFER_OVERFLOW
 
 SMB = EventKind(
     "smb",
@@ -32,110 +32,165 @@ SMB = EventKind(
     },
 )
 
-OPEN_EXISTING = 1  # the one disposition that can neither create nor empty a file
-DELETE_ON_CLOSE = 0x1000
-MAX_HELD = 8192
-"""Unanswered requests, or open files, of one connection. A Windows server grants no more credits than this."""
+MOST_WAITING = 65_521
+"""Of one connection. An unanswered request gives way to one whose number is greater by a multiple of this."""
+UNKNOWN, LARGEST_FILE = -1, (1 << 62) - 1
+USER, SHARE, HANDLE, REQUEST, VERSION, OPAQUE = np.arange(6)
+"""What a connection looks up. They are numpy's, as numba would compile a function for each literal."""
+ROWS, FILES = range(2)
+
+ROW = np.dtype(
+    [
+        ("time", "i8"),
+        ("bytes", "i8"),
+        ("status", "i8"),  # or UNKNOWN
+        ("flow", "i4"),
+        ("file", "i4"),
+        ("new_path", "i4"),
+        ("action", "u1"),
+        ("version", "u1"),
+        ("is_typed", "?"),
+    ],
+    align=True,
+)
+FILE = np.dtype(
+    [
+        ("size", "i8"),  # as it was opened, or as the client then set it; or UNKNOWN
+        ("share", "i4"),
+        ("path", "i4"),  # 0 if it was opened before the capture began
+        ("user", "i4"),
+        ("rows", "i4", 3),  # of all its reads, writes and listings
+        ("on_disk", "?"),  # its share is known, and holds no pipes
+        ("is_rpc", "?"),
+        ("closed", "?"),
+    ],
+    align=True,
+)
 
 
-@dataclass(slots=True)
-class File:
-    share: str | None = None
-    path: str | None = None
-    user: str | None = None
-    rows: dict[str, Row] = field(default_factory=dict)
-    """One for all its reads, and one for all its writes."""
-    rpc: Association | None = None
-    size: int | None = None
-    """As it was opened, or as the client then set it."""
-    closed: bool = False
+class Tracked(NamedTuple):
+    """Row 0 and file 0 stand for none."""
 
-    @property
-    def may_be_pipe(self) -> bool:
-        return self.share is None or self.share.upper().endswith("IPC$")
+    rows: np.ndarray
+    files: np.ndarray
+    counts: np.ndarray
+    rpc_opening: np.ndarray
 
 
-class Connection:
-    """A version's parser calls these as it meets each request and response."""
-
-    version: int
-
-    def __init__(self, out: Output) -> None:
-        self.out = out
-        self.exchange = Exchange(out, "smb")
-        self.users: dict[int, str | None] = {}
-        self.shares: dict[int, str] = {}
-        self.files: dict[Hashable, File] = {}
-        self.waiting: dict[Hashable, tuple[File, Row | None, int]] = {}
-
-    def emit(self, chunk: Chunk, action: str, file: File) -> Row:
-        return self.out.emit(
-            SMB, chunk, action=action, share=file.share, path=file.path, user=file.user, version=self.version
-        )
-
-    def expect(self, request: Hashable, file: File, row: Row | None, offset: int = 0) -> None:
-        if len(self.waiting) >= MAX_HELD:
-            self.waiting.clear()
-        self.waiting[request] = file, row, offset
-
-    def named(self, session: int, tree: int, path: str | None) -> File:
-        return File(self.shares.get(tree), path and path.lstrip("\\"), self.users.get(session))
-
-    def opened(self, handle: Hashable, file: File) -> File:
-        if len(self.files) >= MAX_HELD:
-            self.files.clear()
-        if not file.closed:  # a compound request closes its file before the handle is known
-            self.files[handle] = file
-        return file
-
-    def close(self, handle: Hashable) -> None:
-        if file := self.files.pop(handle, None):
-            file.closed = True
-
-    def file(self, session: int, tree: int, handle: Hashable) -> File:
-        """It has no path if it was opened before the capture began."""
-        return self.files.get(handle) or self.opened(handle, self.named(session, tree, None))
-
-    def open(self, chunk: Chunk, file: File, disposition: int, options: int) -> Row:
-        action = "delete" if options & DELETE_ON_CLOSE else "open"
-        return self.emit(chunk, action if disposition == OPEN_EXISTING else "create", file)
-
-    def logged_in(self, session: int, status: int) -> None:
-        if status != MORE_PROCESSING:
-            if self.exchange.login and not status:
-                self.users[session] = self.exchange.login["user"]
-            self.exchange.settle(not status, status_name(status))
-
-    def transfer(self, chunk: Chunk, action: str, file: File) -> Row | None:
-        """The row of this file's reads or writes. A pipe that carries RPC has none."""
-        if file.rpc:
-            return None
-        if action not in file.rows:
-            file.rows[action] = self.emit(chunk, action, file)
-            file.rows[action]["bytes"] = 0
-        return file.rows[action]
-
-    def to_pipe(self, chunk: Chunk, file: File, data: bytes) -> bool:
-        """Whether the data is RPC, which is then read."""
-        if not file.rpc and starts_pdu(data) and file.may_be_pipe:
-            file.rpc = Association(self.out, file.path, file.user)
-        if file.rpc:
-            file.rpc.read(chunk, data)
-        return file.rpc is not None
-
-    def moved(self, chunk: Chunk, action: str, file: File, offset: int, size: int, data: bytes) -> Row | None:
-        """`size` bytes were read or written at this offset, and `data` is their start."""
-        if self.to_pipe(chunk, file, data):
-            return None
-        row = self.transfer(chunk, action, file)
-        assert row is not None
-        row["bytes"] += size
-        if not offset and data and not row.get("file_type"):
-            row["file_type"] = file_type(data)
-        return row
+@kernel
+def track(
+    operations: np.ndarray, chunks: np.ndarray, data: np.ndarray, family: int, state: Tracked, lookup: Lookup
+) -> None:
+    """`family` is 1 or 2. Each operation adds at most one row, one file and two entries."""
+    for index in range(len(operations)):
+        operation, chunk = operations[index], chunks[operations[index]["chunk"]]
+        kind, connection = operation["kind"], mix(lookup.counts[SEED] + family, np.int64(chunk["flow"]))
+        operation["use"] = operation["row"] = operation["file"] = 0
+        if kind == op.LOGGED_IN:
+            put(lookup, key_of(connection, USER, operation["session"]))["value"] = operation["name"]
+        elif kind == op.NEGOTIATED:
+            put(lookup, key_of(connection, VERSION, family))["value"] = operation["size"]
+        elif kind == op.CLOSE:
+            held = find(lookup, key_of(connection, HANDLE, operation["handle"]))
+            if held:
+                remove(lookup, held)
+                state.files[lookup.entries[held]["value"]]["closed"] = True
+        elif kind == op.OPAQUE:
+            key = key_of(connection, OPAQUE, np.int64(operation["action"]))
+            if not find(lookup, key):
+                put(lookup, key)["value"] = _add_row(state, operation, chunk, np.int64(3))
+            state.rows[lookup.entries[find(lookup, key)]["value"]]["bytes"] += operation["size"]
+        elif kind >= op.CONNECT:
+            request = key_of(connection, REQUEST, operation["number"] % MOST_WAITING)
+            if kind < op.ANSWER:
+                _request(operation, connection, state, lookup)
+            elif not _response(operation, request, connection, state, lookup):
+                continue
+            version = lookup.entries[find(lookup, key_of(connection, VERSION, family))]["value"] or family
+            if _apply(operation, chunk, data, version, state) and kind < op.ANSWER:
+                waiting = put(lookup, request)
+                waiting["number"], waiting["offset"] = operation["number"], operation["offset"]
+                waiting["value"], waiting["row"] = operation["file"], operation["row"]
 
 
-def conclude(row: Row | None, status: int) -> None:
-    """Reading on to the end of a file does not undo the success of the reads before."""
-    if row is not None and row.get("result") != SUCCESS:
-        row["result"] = SUCCESS if status == BUFFER_OVERFLOW else status_name(status)
+@subkernel
+def _request(operation: np.void, connection: int, state: Tracked, lookup: Lookup) -> None:
+    """Find its file, or make one."""
+    kind, entries, handle = operation["kind"], lookup.entries, key_of(connection, HANDLE, operation["handle"])
+    if kind >= op.BY_HANDLE:
+        operation["file"] = entries[find(lookup, handle)]["value"]
+    if operation["file"]:
+        return
+    operation["file"] = state.counts[FILES] = state.counts[FILES] + 1
+    file = state.files[operation["file"]]
+    file["user"] = entries[find(lookup, key_of(connection, USER, operation["session"]))]["value"]
+    file["size"] = UNKNOWN
+    if kind == op.CONNECT:
+        file["share"], file["on_disk"] = operation["name"], not operation["flag"]
+        return
+    tree = state.files[entries[find(lookup, key_of(connection, SHARE, operation["tree"]))]["value"]]
+    file["share"], file["on_disk"], file["path"] = tree["share"], tree["on_disk"], operation["name"]
+    if kind != op.BY_PATH:
+        put(lookup, handle)["value"] = operation["file"]
+
+
+@subkernel
+def _response(operation: np.void, request: int, connection: int, state: Tracked, lookup: Lookup) -> bool:
+    """Conclude its request, and take that one's file and offset. False unless it succeeded."""
+    place = find(lookup, request)
+    asked, kind = lookup.entries[place], operation["kind"]
+    if not place or asked["number"] != operation["number"]:
+        return False
+    remove(lookup, place)
+    operation["file"], operation["offset"] = asked["value"], asked["offset"]
+    row, status = state.rows[asked["row"]], 0 if operation["status"] == BUFFER_OVERFLOW else operation["status"]
+    if row["status"]:  # reading on to the end of a file does not undo the success of the reads before
+        row["status"] = status
+    if status:
+        return False
+    # A compound request closes its file before the handle is known.
+    if kind == op.CONNECTED or (kind == op.OPENED and not state.files[operation["file"]]["closed"]):
+        subject, value = (SHARE, operation["tree"]) if kind == op.CONNECTED else (HANDLE, operation["handle"])
+        put(lookup, key_of(connection, subject, value))["value"] = operation["file"]
+    return True
+
+
+@subkernel
+def _apply(operation: np.void, chunk: np.void, data: np.ndarray, version: int, state: Tracked) -> bool:
+    """Change the file and its rows. Gives whether an answer would add anything."""
+    kind, file = operation["kind"], state.files[operation["file"]]
+    start, size = np.int64(operation["start"]), np.int64(operation["end"] - operation["start"])
+    moves = kind == op.WRITE or kind == op.WAS_READ
+    if moves or kind == op.TRANSCEIVE or kind == op.TRANSCEIVED:
+        if not file["is_rpc"] and not file["on_disk"]:
+            file["is_rpc"] = matching(state.rpc_opening, data, start, size, np.int64(-1)) != 0
+        operation["use"] = op.FOR_PIPE if file["is_rpc"] else op.MOVED if moves else op.UNUSED
+    if kind == op.OPENED or kind == op.RESIZE:
+        file["size"] = operation["size"] & LARGEST_FILE
+    operation["file_size"] = file["size"]
+    if moves or kind == op.READ:
+        if file["is_rpc"]:
+            return True
+        operation["action"] = op.WRITES if kind == op.WRITE else op.READS
+    elif kind > op.BY_HANDLE:
+        return kind == op.TRANSCEIVE
+    is_shared = operation["action"] <= op.LISTS
+    earlier = file["rows"][operation["action"]] if is_shared else 0
+    operation["row"] = earlier if earlier else _add_row(state, operation, chunk, version)
+    if is_shared:
+        file["rows"][operation["action"]] = operation["row"]
+    if moves:
+        row = state.rows[operation["row"]]
+        row["bytes"] += operation["size"]
+        if size > 0 and not operation["offset"] and not row["is_typed"]:
+            row["is_typed"], operation["use"] = True, op.MOVED_FIRST
+    return not (earlier and operation["action"] == op.LISTS)
+
+
+@subkernel
+def _add_row(state: Tracked, operation: np.void, chunk: np.void, version: int) -> np.int64:
+    number = state.counts[ROWS] = state.counts[ROWS] + 1
+    row = state.rows[number]
+    row["time"], row["flow"], row["status"], row["version"] = chunk["time"], chunk["flow"], UNKNOWN, version
+    row["file"], row["action"], row["new_path"] = operation["file"], operation["action"], operation["new_name"]
+    return np.int64(number)

@@ -193,3 +193,12 @@ def test_any_bytes_give_files_or_none(tmp_path):
         timed += session([(side, bytes(data)) for side, data in turns], 143, 2000 + number, number)
     timed += [(500 + time, packet[:28] + packet[28:30] + rng.randbytes(2) + packet[32:]) for time, packet in tftp(TEXT)]
     assert {file.protocol for file in files_in(tmp_path, timed)} == {"smb", "smtp", "pop3", "imap", "tftp"}
+
+
+def test_smb_files_do_not_depend_on_how_messages_fall_into_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr("xtriage.protocols.transfers.smb.BLOCK_BYTES", 5000)
+    contents, timed = [PROGRAM[: 700 * number] for number in range(1, 13)], []
+    for number, content in enumerate(contents):
+        smb = opened(f"{number}", len(content)).read(content[:500]).read(content[500:], 500)
+        timed += session(closed(smb), 445, 40000 + number, start=number)
+    assert whole(files_in(tmp_path, timed)) == [(f"{number}", sha256(each)) for number, each in enumerate(contents)]

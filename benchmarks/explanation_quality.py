@@ -41,7 +41,8 @@ METHOD_HEADINGS = [
     "Model", "Method", "Fall, top 1", "Top 3", "Top 5", "Monotonicity", "Deduction", "Augmentation", "Synthetic",
     "Same, again", "Same, nudged",
 ]  # fmt: skip
-DONORS = 50
+DONORS, DONORS_OF_A_FALL = 50, 500
+"""With 50 donors, the gap between two methods' falls varies by 0.03 either way from one draw to the next."""
 NEIGHBOURS_A_FEATURE = 40
 TESTED_TOP = 3
 REPEATED = 20
@@ -68,13 +69,14 @@ class Quality:
         self.donors = self.normal[:DONORS]
         self.single_falls = self.each_alone(model.probability)
 
-    def falls(self, replaced: np.ndarray, output: Method) -> np.ndarray:
+    def falls(self, replaced: np.ndarray, output: Method, donors: int = DONORS_OF_A_FALL) -> np.ndarray:
         """How far each flow's output falls when its `replaced` features take a normal flow's values."""
-        mixed = np.where(replaced[..., None, :], self.donors, self.flows[:, None]).reshape(-1, self.flows.shape[1])
+        mixed = np.where(replaced[..., None, :], self.normal[:donors], self.flows[:, None])
+        mixed = mixed.reshape(-1, self.flows.shape[1])
         return output(self.flows) - output(mixed).reshape(len(self.flows), -1).mean(axis=1)
 
     def each_alone(self, output: Method) -> np.ndarray:
-        return np.column_stack([self.falls(one, output) for one in np.eye(self.flows.shape[1], dtype=bool)])
+        return np.column_stack([self.falls(one, output, DONORS) for one in np.eye(self.flows.shape[1], dtype=bool)])
 
     def lemna_tests(self, top: np.ndarray) -> list[float]:
         """Deduction, augmentation and synthetic: the share that is flagged of the rows that each test makes."""

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,7 +13,8 @@ from xtriage.errors import InputError
 from xtriage.explain.asking import answered
 from xtriage.explain.donors import donor_values, even_levels
 from xtriage.explain.local_fits import lime_part
-from xtriage.explain.local_lime import PENALTY, LocalLime, Neighbours
+from xtriage.explain.local_lime import LocalLime
+from xtriage.explain.neighbours import PENALTY, FirstLayer, Neighbours, as_rows
 from xtriage.explain.scale import Scale
 from xtriage.model.store import load_model
 
@@ -36,7 +39,7 @@ def test_given_the_same_neighbours_the_lime_package_fits_the_same(kind, monkeypa
         rows, own = neighbours.of(row, none_fixed), lime.sweep.cells.locate(row[None])[0]
         located = lime.sweep.cells.locate(rows)
         steps, _ = lime.steps(
-            *answered([lime.sweep.curves(row, own, none_fixed)], Scale(model)),
+            *answered([lime.sweep.curves(row, partial(lime.sweep.rows, row), own, none_fixed)], Scale(model)),
             lime.shares(False),
             Scale(model).threshold,
         )
@@ -125,3 +128,16 @@ def test_an_anomaly_detector_is_explained_against_its_baseline():
     assert (part.fit, part.compared_with) == ("good", "baseline")
     with pytest.raises(InputError, match="training rows"):
         lime_part(model, row, "classic")
+
+
+@pytest.mark.parametrize("of_attacks", [False, True])
+def test_a_networks_copies_score_as_the_rows_that_they_stand_for(of_attacks):
+    model, random = load_model("unsw-mlp"), np.random.default_rng(0)
+    lime = LocalLime(model)
+    first, neighbours = FirstLayer(model.detector, lime.sweep), lime.neighbours(of_attacks, lime.uses)
+    for row in random.permuted(donor_values(model, even_levels(3), True), axis=1).T:
+        row[random.random(len(row)) < 0.1] = np.nan
+        is_fixed, cells = np.isnan(row) & of_attacks, np.arange(len(lime.sweep.cells))
+        sums, rows = first.copies(neighbours, row, is_fixed), as_rows(lime.sweep, neighbours, row, is_fixed)
+        sums, rows = (np.vstack([each.itself, each.swept(cells), each.neighbours]) for each in (sums, rows))
+        assert first.log_odds(sums) == pytest.approx(model.detector.raw(rows)[:, 0], abs=1e-8)

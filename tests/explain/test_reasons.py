@@ -49,3 +49,10 @@ def test_an_anomaly_detector_says_where_the_strangest_value_would_be_flagged():
     model, row = anomaly_model([0, -2, 0, 0, 0, 0, 0, 0]), np.array([0, -0.2, 0, 0, 0, 0, 0, 0], np.float32)
     (lacking,) = near_miss(model, row, shap_values(model, row[None]).values[0]).lacking
     assert lacking.text in [f"b: -0.2, where ≤ {edge} would point to attack" for edge in (-0.5, -0.52)]
+
+
+def test_an_anomaly_detector_names_what_held_the_score_down():
+    model, row = anomaly_model([3, -2, 0, 0, 0, 0, 0, 0]), np.array([-0.9, -0.2, 0, 0, 0, 0, 0, 0], np.float32)
+    miss = near_miss(model, row, shap_values(model, row[None]).values[0])
+    assert [reason.feature for reason in miss.toward] == ["b"]
+    assert miss.lacking[0].text.startswith("a: -0.9, where > 0.")

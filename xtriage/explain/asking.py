@@ -15,11 +15,11 @@ Asking = Generator[np.ndarray, np.ndarray, Result]
 def answered(tasks: Sequence[Asking[Result]], predict: Callable[[np.ndarray], np.ndarray]) -> list[Result]:
     asked, results = {number: next(task) for number, task in enumerate(tasks)}, {}
     while asked:
-        outputs = predict(np.hstack([rows.T for rows in asked.values()]).T)
-        ends = np.cumsum([len(rows) for rows in asked.values()])
-        for number, own in zip(list(asked), np.split(outputs, ends[:-1]), strict=True):
+        parts, end = list(asked.items()), 0
+        outputs = predict(np.hstack([rows.T for _, rows in parts]).T if len(parts) > 1 else parts[0][1])
+        for number, rows in parts:
             try:
-                asked[number] = tasks[number].send(own)
+                asked[number] = tasks[number].send(outputs[end : (end := end + len(rows))])
             except StopIteration as done:
                 results[number] = done.value
                 del asked[number]

@@ -72,8 +72,10 @@ def _by_trying(wording: Wording, row: np.ndarray, feature: int) -> tuple[np.ndar
     rows[1:, feature] = _values(wording, feature, cuts)
     own, *others = scale(rows)
     flips = np.array(others) > max(scale.threshold, own)
-    gains = flips * 1.0 if flips.any() else others - own
-    gains[cuts.searchsorted(row[feature])] = 0
+    here = cuts.searchsorted(row[feature])
+    # Of two ranges that would get it flagged, the nearer is told.
+    gains = flips * (4 - np.abs(np.arange(len(flips)) - here) / len(flips)) if flips.any() else others - own
+    gains[here] = 0
     return cuts, gains
 
 

@@ -8,16 +8,16 @@ model, and each flow is fitted by itself, so it gets the same answer alone or in
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from xtriage.explain.asking import Asking, answered
-from xtriage.explain.cells import Cells
 from xtriage.explain.donors import donor_values, even_levels, held_features
+from xtriage.explain.neighbours import Copies, FirstLayer, Neighbours, as_rows
 from xtriage.explain.scale import Scale, r_squared
 from xtriage.explain.sweep import Curves, Sweep
 from xtriage.model.model import Model
@@ -28,18 +28,19 @@ REPLACED, USES = 3, 26
 """The features that a neighbour replaces on average, and how many neighbours replace each feature."""
 FOR_A_TREE = 3, 256
 """One tree costs next to nothing to ask, and its answers are all or nothing, so they vary more."""
-FOR_A_NETWORK = 5, 36
+FOR_CLASSES = 5, 44
+"""In boosted trees of several classes, one class takes over from another only when more features change at once."""
+FOR_A_NETWORK = 4, 72
 """A network's features act together, which shows only when more of them change at once."""
 FRESH_USES = 100
 FLOWS_AT_ONCE = 8
 SHARE_LEVELS = 200
 STEPS = 4
 """A feature has at most this many heights above the flow's own, and as many below."""
-PENALTY = 0.04
-OWN_WEIGHT = 0.02
-"""The flow itself weighs as much as this share of its neighbours."""
 CLEAR = 2.5
 """Standard errors, by which a feature that does nothing by itself must matter beside others to be fitted."""
+
+Copier = Callable[[Neighbours, np.ndarray, np.ndarray], Copies]
 
 
 class Fit(NamedTuple):
@@ -58,40 +59,6 @@ class Fit(NamedTuple):
     """Whether the donors are attacks, as they are for a normal flow."""
 
 
-class Neighbours:
-    """Which features each neighbour replaces, and with what. Row 0 replaces none."""
-
-    def __init__(self, model: Model, cells: Cells, of_attacks: bool, replaced: int, uses: int) -> None:
-        count, random = len(model.card.features), np.random.default_rng(uses)
-        # Of very few features, that many would leave little of the flow.
-        self.size = 1 + round(uses * max(count / replaced, 2))
-        self.places = random.permuted(np.tile(np.arange(1, self.size), (count, 1)), axis=1)[:, :uses]
-        self.values = donor_values(model, (np.arange(uses) + random.random((count, uses))) / uses, of_attacks)
-        self.cells = cells.locate(self.values.T).T
-        self.weights = np.append(OWN_WEIGHT * self.size, np.ones(self.size - 1))
-
-    def of(self, row: np.ndarray, is_fixed: np.ndarray) -> np.ndarray:
-        columns = row[:, None].repeat(self.size, axis=1)
-        np.put_along_axis(columns, self.places, self.values, axis=1)
-        columns[is_fixed] = row[is_fixed, None]
-        return columns.T
-
-    def sums(self, heights: np.ndarray) -> np.ndarray:
-        """For each neighbour, of the heights of the cells that it was moved to."""
-        return np.bincount(self.places.ravel(), heights[self.cells].ravel(), self.size)
-
-    def ridge(self, steps: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, float]:
-        """Each feature's slope, and the intercept. scikit-learn takes longer to import than `explain` takes to run."""
-        used = np.flatnonzero(steps[self.cells].any(axis=1))
-        columns, slopes = np.zeros((len(used), self.size)), np.zeros(len(self.cells))
-        np.put_along_axis(columns, self.places[used], steps[self.cells[used]], axis=1)
-        total, weighted = self.weights.sum(), columns * self.weights
-        means, mean = weighted.sum(axis=1) / total, self.weights @ outputs / total
-        products = weighted @ columns.T - total * np.outer(means, means) + PENALTY * np.eye(len(used))
-        slopes[used] = np.linalg.solve(products, weighted @ (outputs - mean))
-        return slopes, float(mean - means @ slopes[used])
-
-
 class LocalLime:
     def __init__(self, model: Model) -> None:
         self.model, self.sweep = model, Sweep(model)
@@ -100,6 +67,8 @@ class LocalLime:
             self.replaced, self.uses = FOR_A_NETWORK
         elif isinstance(model.detector, Trees) and len(model.detector.roots) == 1:
             self.replaced, self.uses = FOR_A_TREE
+        elif model.detector.link == "softmax":
+            self.replaced, self.uses = FOR_CLASSES
         cells = self.sweep.cells
         self.shares = cache(self._shares)
         self.neighbours = cache(lambda of_attacks, uses: Neighbours(model, cells, of_attacks, self.replaced, uses))
@@ -111,10 +80,11 @@ class LocalLime:
         flows = zip(
             matrix, self.sweep.cells.locate(matrix), is_normal.tolist(), held_features(self.model, matrix), strict=True
         )
-        tasks = (self._fit(*flow, scale.threshold) for flow in flows)
+        copies, predict = self._form(scale)
+        tasks = (self._fit(*flow, copies, scale.threshold) for flow in flows)
         # Only trees round a row's output alike, whatever is scored beside it.
         while block := list(islice(tasks, FLOWS_AT_ONCE if isinstance(self.model.detector, Trees) else 1)):
-            yield from answered(block, scale)
+            yield from answered(block, predict)
 
     def fidelity(self, row: np.ndarray, fit: Fit) -> float:
         """R squared, on neighbours that were not fitted."""
@@ -152,17 +122,25 @@ class LocalLime:
             cells.sums(cells.locate(donor_values(self.model, even_levels(SHARE_LEVELS), of_attacks).T)) / SHARE_LEVELS
         )
 
+    def _form(self, scale: Scale) -> tuple[Copier, Callable[[np.ndarray], np.ndarray]]:
+        """How a flow's copies are made, and scored."""
+        if isinstance(network := self.model.detector, Network) and scale.family is None and not scale.is_probability:
+            first = FirstLayer(network, self.sweep)
+            return first.copies, first.log_odds
+        return partial(as_rows, self.sweep), scale
+
     def _fit(
-        self, row: np.ndarray, own: np.ndarray, of_attacks: bool, is_fixed: np.ndarray, threshold: float
+        self, row: np.ndarray, own: np.ndarray, of_attacks: bool, is_fixed: np.ndarray, copier: Copier, threshold: float
     ) -> Asking[Fit]:
         neighbours, features = self.neighbours(of_attacks, self.uses), self.sweep.features
         starts, shares = self.sweep.cells.starts[:-1], self.shares(of_attacks)
-        curves = yield from self.sweep.curves(row, own, is_fixed)
+        copies = copier(neighbours, row, is_fixed)
+        curves = yield from self.sweep.curves(copies.itself, copies.swept, own, is_fixed)
         steps, is_inside = self.steps(curves, shares, threshold)
         is_inside[is_fixed[features]] = False
         is_inside[own] = True
         # The regression corrects the steps, so the penalty holds a weak feature near what the sweep measured.
-        outputs, swept = (yield neighbours.of(row, is_fixed)), neighbours.sums(steps)
+        outputs, swept = (yield copies.neighbours), neighbours.sums(steps)
         regressors = steps / (np.abs(steps[neighbours.cells]).max() or 1)
         slopes, prediction = neighbours.ridge(regressors, outputs - swept)
 

@@ -65,8 +65,8 @@ def reasons_of(
     if toward_attack:
         chosen = strongest(model, contributions, tells_of_attack(model, rows), only_telling)
     elif isinstance(model.detector, AnomalyEstimator):
-        # Nothing speaks for normal here: what was strangest in the flow was not strange enough.
-        chosen = strongest(model, contributions, ~np.isnan(rows))
+        # Little speaks for normal here: mostly, what was strangest in the flow was not strange enough.
+        chosen = strongest(model, np.abs(contributions), ~np.isnan(rows))
     else:
         chosen = strongest(model, -contributions, ~np.isnan(rows), only_telling)
     wording = Wording(model) if not toward_attack and has_distribution(model) else None
@@ -76,6 +76,8 @@ def reasons_of(
         wanted = attack_intervals(wording, row, used) if wording else [None] * len(used)
         own = []
         for position, interval in zip(used, wanted, strict=True):
+            if wording and not interval and sizes[position] > 0:
+                continue  # it pointed to attack, and no other value would have done more
             feature = feature_named(model.card.features[position])
             value = model.value(feature.name, row[position])
             text = feature.describe(value) if toward_attack else _lack(feature, value, interval)

@@ -27,7 +27,7 @@ class Scale:
             return self.of_scores(self.model.probability(matrix) * self.model.families(matrix)[:, self.family])
         if self.is_probability:
             return self.model.probability(matrix)
-        return attack_log_odds(self.model.detector.raw(matrix)).clip(-LARGEST, LARGEST)
+        return bounded_log_odds(self.model.detector.raw(matrix))
 
     def of_scores(self, scores: np.ndarray) -> np.ndarray:
         if self.is_probability:
@@ -49,6 +49,11 @@ def attack_log_odds(raw: np.ndarray) -> np.ndarray:
         return raw[:, 0]
     largest = raw[:, 1:].max(axis=1)
     return np.log(np.exp(raw[:, 1:] - largest[:, None]).sum(axis=1)) + largest - raw[:, 0]
+
+
+def bounded_log_odds(raw: np.ndarray) -> np.ndarray:
+    """Small enough to be squared and summed."""
+    return attack_log_odds(raw).clip(-LARGEST, LARGEST)
 
 
 def r_squared(outputs: np.ndarray, fitted: np.ndarray) -> float:

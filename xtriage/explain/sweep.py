@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -66,13 +67,15 @@ class Sweep:
         columns[self.features[cells], np.arange(len(cells))] = self.values[cells]
         return columns.T
 
-    def curves(self, row: np.ndarray, own: np.ndarray, is_fixed: np.ndarray) -> Asking[Curves]:
-        """`own` is the row, located. A feature that `is_fixed` is not moved."""
+    def curves(
+        self, flow: np.ndarray, swept: Callable[[np.ndarray], np.ndarray], own: np.ndarray, is_fixed: np.ndarray
+    ) -> Asking[Curves]:
+        """`swept` gives the flow's `rows` for some cells, and `own` its own cells. What `is_fixed` is not moved."""
         changes, is_known = np.zeros(len(self.cells)), self.is_settled.copy()
         is_known[own] = True
         cells = np.append(own[0], self.first[~is_fixed[self.features[self.first]]])
-        rows = self.rows(row, cells)
-        rows[0] = row
+        rows = swept(cells)
+        rows[0] = flow
         outputs = yield rows
         changes[cells] = outputs - outputs[0]
         changes[own] = 0
@@ -85,7 +88,7 @@ class Sweep:
                 break
             cells = (known[wide, None] + gaps[wide, None] * np.arange(PARTS) // PARTS).ravel()
             cells = cells[1:][(cells[1:] != cells[:-1]) & ~is_known[cells[1:]]]
-            changes[cells], is_known[cells] = (yield self.rows(row, cells)) - outputs[0], True
+            changes[cells], is_known[cells] = (yield swept(cells)) - outputs[0], True
             known = np.flatnonzero(is_known)
         values = np.where(np.abs(changes[known]) < ROUNDING, 0, changes[known])
         return Curves(float(outputs[0]), own, np.interp(np.arange(len(changes)), known, values))

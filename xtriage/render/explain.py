@@ -22,7 +22,6 @@ from xtriage.render.weights import DIRECTIONS, WIDTH, diverging_bar, evidence_na
 from xtriage.reports.explanation import Explanation, Opinion
 from xtriage.reports.matched import FlowlessExplanation
 from xtriage.results.scan import Finding
-from xtriage.wording import counted
 
 
 def print_explanation(result: Explanation | FlowlessExplanation, top: int) -> None:
@@ -113,7 +112,7 @@ def _print_finding(screen: Console, result: Explanation, top: int) -> None:
         screen, finding, f"score {span_text(*(f'{score:.2f}' for score in whole.scores))} by {result.model}"
     )
     _print_summary(screen, result)
-    _print_shap(screen, whole.shap, f"; mean of {counted(whole.sampled, 'flow')}", top)
+    _print_shap(screen, whole.shap, f"; mean of {whole.sampled:,} flows" * (whole.sampled > 1), top)
     screen.print()
     _print_flow(screen, result, "Its most typical flow,")
 

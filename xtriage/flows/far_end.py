@@ -11,6 +11,7 @@ from xtriage.flows.table import FlowTable
 from xtriage.protocols.dns import DNS
 from xtriage.protocols.hosts import IS_RESOLVED, NAMES
 from xtriage.protocols.http import HTTP
+from xtriage.protocols.socks import SOCKS
 
 RE_CONNECT = r"^(?<name>\[[^\]]+\]|[^:/]+):(?<port>\d{1,5})$"
 RE_ABSOLUTE = r"^(?i)(?<scheme>https?|ftp)://(?:[^/@]*@)?(?<name>\[[^\]]+\]|[^:/?#]+)(?::(?<port>\d{1,5}))?"
@@ -34,7 +35,7 @@ def far_ends(table: FlowTable, inside: np.ndarray | None = None) -> pl.DataFrame
     if "name" in frame and len(named := _named(table)):
         name.scatter(named["row"], named.select(pl.when("tied").then("name")).to_series())
         claimed.scatter(named["row"], named.select(pl.when(~pl.col("tied")).then("name")).to_series())
-    if HTTP in table.events and len(asked := _asked_of_proxies(table, inside)):
+    if len(asked := _asked_of_proxies(table, inside)):
         name.scatter(asked["row"], asked["name"])
         claimed.scatter(asked["row"], None)
         port.scatter(asked["row"], asked["port"])
@@ -59,19 +60,35 @@ def _named(table: FlowTable) -> pl.DataFrame:
     return named.select("row", "name", pl.col("tied").fill_null(False)).sort("row")
 
 
-def _asked_of_proxies(table: FlowTable, inside: np.ndarray | None) -> pl.DataFrame:
-    """row, name and port of the first request of each flow to a proxy."""
+def _asked_over_http(table: FlowTable) -> pl.DataFrame:
     uri = pl.col("uri")
-    requests = table.events[HTTP].select("flow", "uri").filter(~uri.str.starts_with("/"))
+    requests = table.events.get(HTTP, HTTP.empty()).select("flow", "uri").filter(~uri.str.starts_with("/"))
     if requests.is_empty():
         return requests
     connect, absolute = (uri.str.extract_groups(pattern).struct for pattern in (RE_CONNECT, RE_ABSOLUTE))
     usual_port = absolute["scheme"].str.to_lowercase().replace_strict(SCHEME_PORTS, default=None)
-    asked = requests.select(
+    return requests.select(
         "flow",
         name=_plain(pl.coalesce(connect["name"], absolute["name"])),
         port=pl.coalesce(connect["port"], absolute["port"]).cast(pl.UInt16, strict=False).fill_null(usual_port),
     ).drop_nulls()
+
+
+def _asked_over_socks(table: FlowTable) -> pl.DataFrame:
+    requests = table.events.get(SOCKS, SOCKS.empty())
+    return (
+        requests.filter("from_client").select("flow", name=_plain(pl.col("host")), port="port")
+        if len(requests)
+        else requests
+    )
+
+
+def _asked_of_proxies(table: FlowTable, inside: np.ndarray | None) -> pl.DataFrame:
+    """row, name and port of the first request of each flow to a proxy."""
+    parts = list(filter(len, (_asked_over_socks(table), _asked_over_http(table))))
+    if not parts:
+        return pl.DataFrame()
+    asked = pl.concat(parts, how="vertical_relaxed")
     flows = table.frame.select("flow", "src", "dst").with_row_index("row").drop_nulls()
     asked = asked.join(flows, on="flow", maintain_order="left")
     asked = asked.filter(pl.col("name") != table.addresses(asked["dst"]))

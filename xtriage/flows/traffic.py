@@ -16,6 +16,7 @@ from xtriage.flows.records import Records
 from xtriage.flows.table import FlowTable
 from xtriage.protocols.events import EventKind
 from xtriage.protocols.http import HTTP
+from xtriage.protocols.socks import SOCKS
 
 
 class Traffic:
@@ -101,7 +102,9 @@ class Traffic:
     @cached_property
     def proxies(self) -> np.ndarray:
         """The hosts that were asked to connect on to others."""
-        return distinct(self.server[self.relayed]) if self.has_events(HTTP) else self.server[:0]
+        return (
+            distinct(self.server[self.relayed]) if self.has_events(HTTP) or self.has_events(SOCKS) else self.server[:0]
+        )
 
     def optional(self, column: str) -> np.ndarray:
         """A column that reads as zeros where the input lacks it."""

@@ -19,6 +19,7 @@ from xtriage.protocols import (
     rpc,
     sasl,
     smb,
+    socks,
     ssh,
     tls,
 )
@@ -39,6 +40,7 @@ PROTOCOLS = (
     mail_access.IMAP,
     ftp.PROTOCOL,
     ssh.PROTOCOL,
+    socks.PROTOCOL,
     dhcp.PROTOCOL,
     dhcp.PROTOCOL_6,
     netbios.PROTOCOL,

@@ -13,10 +13,14 @@ from xtriage.flows.grouping import Groups, pair_ids, text_ids
 from xtriage.flows.ports import DNS_PORT
 from xtriage.flows.table import FlowTable
 from xtriage.model.model import Model, Verdicts
+from xtriage.protocols.file_types import ARCHIVES, JAVA, OFFICE_DOCUMENTS, PROGRAMS, SCRIPTS
+from xtriage.protocols.http import HTTP
 
 HOST, SERVER = (feature.name for feature in SECOND_PASS)
 TOGETHER = 900 * SECOND
 """A busy host goes to thousands of servers in a day, and only those that it met around the infection are suspect."""
+MANY_PAGES = 6
+NO_PAGE = sorted(PROGRAMS | SCRIPTS | OFFICE_DOCUMENTS | ARCHIVES | JAVA | {"Flash", "random", "binary", "base64"})
 MARKS_HOST, MARKS_SERVER = "second_pass_hosts", "second_pass_servers"
 """The model's arrays that say, for each class, whether a flow of it marks its client, and its server."""
 
@@ -45,7 +49,9 @@ def after_first_pass(table: FlowTable, model: Model, verdicts: Verdicts) -> tupl
     is_open = ~verdicts.attack & (port != DNS_PORT)
     # A server that is inside has other duties on its other ports, and one on a usual port may host other names.
     is_outside, is_odd = (_is_set(frame, name) for name in ("outbound", "far_odd_port"))
-    addresses = pair_ids(server, np.where(is_outside, -1, port.astype(np.int64)))
+    service = np.where(is_outside, -1, port.astype(np.int64))
+    # One caller from outside says nothing of the other visitors to the site's own server.
+    addresses = pair_ids(server, np.where(_is_set(frame, "inbound"), client.astype(np.int64) + 1 << 16 | port, service))
     servers = pair_ids(addresses, text_ids(frame["name"])[0]) if "name" in frame else addresses
     marks_server &= port != DNS_PORT
     is_whole = marks_server & is_odd & _is_set(frame, "odd_port")  # not a proxy's port
@@ -56,12 +62,27 @@ def after_first_pass(table: FlowTable, model: Model, verdicts: Verdicts) -> tupl
     rows = np.flatnonzero(of_host | marks_host)
     start = frame["start"].fill_null(0).to_numpy()[rows]
     of_host[rows] &= _began_together(client[rows], servers[rows], start, marks_host[rows])
+    of_host[of_host] = ~_is_browsing(table, np.flatnonzero(of_host))
     frame = frame.with_columns(pl.Series(HOST, of_host), pl.Series(SERVER, of_server))
     return replace(table, frame=frame), np.flatnonzero(of_host | of_server)
 
 
 def _is_set(frame: pl.DataFrame, feature: str) -> np.ndarray:
     return frame[feature].to_numpy() == 1 if feature in frame else np.zeros(len(frame), bool)
+
+
+def _is_browsing(table: FlowTable, rows: np.ndarray) -> np.ndarray:
+    """Whether each flow's client only read many pages of its server. An infected host's user goes on doing that."""
+    if not len(rows) or not len(table.events.get(HTTP, ())):
+        return np.zeros(len(rows), bool)
+    flows = table.frame.select("flow", "src", "dst")[rows]
+    requests = table.events[HTTP].select("flow", "method", "uri", "response_type").join(flows, on="flow")
+    is_reading = (pl.col("method") == "GET") & ~pl.col("response_type").is_in(NO_PAGE).fill_null(False)
+    paths = pl.col("uri").str.replace(r"\?.*", "").n_unique()
+    sites = requests.group_by("src", "dst").agg(browsed=is_reading.all() & (paths >= MANY_PAGES))
+    return (
+        flows.join(sites, on=["src", "dst"], how="left", maintain_order="left")["browsed"].fill_null(False).to_numpy()
+    )
 
 
 def _began_together(client: np.ndarray, server: np.ndarray, start: np.ndarray, is_marked: np.ndarray) -> np.ndarray:

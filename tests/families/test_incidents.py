@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from tests.families.test_findings import guesses
-from tests.families.test_roles import FAR, RESOLVER, beacon
+from tests.families.test_roles import FAR, RESOLVER, beacon, download
 from tests.families.test_steps import SERVICE, at, smb
 from tests.wire import A, B, connection, lookup, probe, udp
 from xtriage.detectors.detector import Detection, Match
@@ -49,7 +49,7 @@ def intrusion(scanned):
     }
     return scanned(
         (None, connection(0, A, CONTROLLER, 40000, 88)),
-        ("malware-download", connection(0.5, A, OTHER, 40000, 80)),
+        ("malware-download", download(0.5, OTHER)),
         ("c2", beacon()),
         (("lateral-movement", SERVICE), smb(300, A, B)),
         ("exfiltration", connection(400, B, "198.51.100.99", 40000, 443)),

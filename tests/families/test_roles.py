@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from tests.protocols.test_socks import TALKS
 from tests.wire import ACK, RST, SYN, A, B, connection, ip, lookup, probe, tcp, udp
 from xtriage.families.c2 import period_of
 from xtriage.families.common import components
@@ -22,6 +23,10 @@ def beacon(client=A, server=FAR, host=None, port=7443, line="GET /a", first=1.0,
         for n in range(count)
         for pair in connection(first + 20 * n, client, servers[n % len(servers)], 41000 + n, port, [(text, reply)])
     ]
+
+
+def download(time, server):
+    return connection(time, A, server, 40000, 80, [(b"\x01", bytes(1400))])
 
 
 @pytest.mark.parametrize("claim", ["www.microsoft.com", "8.8.8.8", "*.com", "0.0.0.0/0", "bank.example"])
@@ -55,9 +60,10 @@ def test_another_claim_does_not_remove_the_server(findings):
         ("a b.example", False),
     ],
 )
-def test_a_name_that_dns_gave_is_listed_unless_it_is_shared(findings, name, listed):
+def test_a_name_that_dns_gave_and_its_address_are_listed_unless_it_is_shared(findings, name, listed):
     (found,) = findings((None, lookup(0, A, RESOLVER, name, 5000, FAR)), ("c2", beacon()))
-    assert found.indicators == [name] * listed + [FAR]
+    is_no_site = name in ("printer.local", "a b.example")
+    assert found.indicators == [name] * listed + [FAR] * (listed or is_no_site)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +124,7 @@ def test_a_retried_reverse_connection_does_not_make_the_victim_an_attacker(findi
 
 def test_fast_polling_of_the_server_that_gave_the_payload_is_no_flood(findings):
     polls = [pair for n in range(200) for pair in connection(1 + n / 50, A, FAR, 41000 + n, 80)]
-    found = findings(("malware-download", connection(0, A, FAR, 40000, 80)), ("flood", polls))
+    found = findings(("malware-download", download(0, FAR)), ("flood", polls))
     assert [each.family for each in found] == ["malware-download", "c2"]
 
 
@@ -196,3 +202,11 @@ def test_a_flood_of_icmp_errors_is_blamed_on_their_sender(findings):
     error = ip(FAR, A, 1, bytes([11, 0, 0, 0, 0, 0, 0, 0]) + udp(A, "198.51.100.1", 4000, 4001))
     (found,) = findings(("flood", [(n / 1000, error) for n in range(300)]))
     assert (found.attackers, found.affected) == ([FAR], [A])
+
+
+def test_a_socks_proxy_is_a_relay(findings):
+    talk = [*TALKS["name"][0], (b"\x01\x02hello", b"ok")]
+    calls = [pair for n in range(12) for pair in connection(20 * n, A, PROXY, 41000 + n, 1080, talk)]
+    (found,) = findings(("c2", calls))
+    assert (found.attackers, found.relays, found.indicators) == ([], [PROXY], ["sync.example"])
+    assert found.summary == f"C2  {A} → sync.example:7443, about every 20 s"

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from tests.families.test_findings import guesses
-from tests.families.test_roles import FAR, RESOLVER, beacon
+from tests.families.test_roles import FAR, RESOLVER, beacon, download
 from tests.wire import START, A, B, connection, lookup
 from xtriage.detectors.detector import Detection, Match
 from xtriage.families import REGISTERED
@@ -30,24 +30,24 @@ def smb(time, client, server):
     return connection(time, client, server, 45000 + int(time), 445)
 
 
-@pytest.mark.parametrize(("status", "outcome"), [(200, "succeeded"), (404, "failed")])
-def test_a_download(findings, status, outcome):
+@pytest.mark.parametrize(("status", "name", "outcome"), [(200, "logo.png", "succeeded"), (404, "a.exe", "failed")])
+def test_a_download(findings, status, name, outcome):
     response = {
         "status": status,
         "content_type": "image/png",
         "response_type": "Windows program",
         "response_length": 412_000,
     }
-    http = pl.DataFrame({"time": at(1), "flow": 2, "method": "GET", "uri": "/logo.png", **response})
+    http = pl.DataFrame({"time": at(1), "flow": 2, "method": "GET", "uri": f"/{name}", **response})
     (found,) = findings(
         (None, lookup(0, A, RESOLVER, "files.example", 5000, FAR)),
         ("malware-download", connection(1, A, FAR, 40000, 80)),
         events={HTTP: http},
     )
     assert (found.summary, found.outcome) == (f"Malware download  {A} ← files.example:80", outcome)
-    assert (found.affected, found.urls) == ([A], ["http://files.example/logo.png"])
+    assert (found.affected, found.urls) == ([A], [f"http://files.example/{name}"])
     if status == 200:
-        assert found.detail == "/logo.png: Windows program of 412 kB, served as image/png"
+        assert found.detail == "/logo.png: Windows program of 412 kB (served as image/png)"
         assert [(file.name, file.bytes) for file in found.files] == [("logo.png", 412_000)]
 
 
@@ -59,7 +59,7 @@ def test_a_program_that_is_moved_over_smb_is_named(findings, family, action):
 
 
 def test_a_download_from_the_c2_server_stays_a_step(findings):
-    found = findings(("c2", beacon(port=80)), ("malware-download", connection(30, A, FAR, 40000, 80)))
+    found = findings(("c2", beacon(port=80)), ("malware-download", download(30, FAR)))
     assert sorted(each.family for each in found) == ["c2", "malware-download"]
 
 
@@ -69,7 +69,7 @@ def test_a_mail_provider_is_a_relay(findings, name, is_relay):
     sent = connection(1, A, FAR, 40000, 587, [(bytes(1000), b"250")] * 20)
     (found,) = findings((None, lookup(0, A, RESOLVER, name, 5000, FAR)), ("exfiltration", sent), events={MAIL: mail})
     assert (found.relays, found.indicators) == (([FAR], []) if is_relay else ([], [name, FAR]))
-    assert (found.detail, found.outcome_evidence) == ('1 mail to x@drop.example, "Passwords"', "20 kB left")
+    assert (found.detail, found.outcome_evidence) == ('1 mail to x@drop.example, "Passwords"', "20 kB left in all")
 
 
 @pytest.mark.parametrize(("client", "server", "title"), [(A, FAR, "Reverse shell"), (FAR, A, "Shell")])

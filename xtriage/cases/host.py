@@ -14,7 +14,6 @@ from xtriage.cases.case import Case, findings_of_rows
 from xtriage.cases.marks import read_marks
 from xtriage.cases.selection import END, HAS_PORTS, hosts_in
 from xtriage.errors import InputError
-from xtriage.families.family import MOST_LISTED
 from xtriage.flows.ports import PROTOCOL_NAMES
 from xtriage.flows.table import FlowTable
 from xtriage.home import Evidence
@@ -23,7 +22,7 @@ from xtriage.incidents.timeline import Event, timeline
 from xtriage.protocols.arp import ARP
 from xtriage.protocols.events import Events
 from xtriage.protocols.hosts import NAMES
-from xtriage.results.scan import Finding, Mark, Severity, moment
+from xtriage.results.scan import MOST_LISTED, Finding, Mark, Severity, moment
 from xtriage.wording import listing
 
 Role = Literal["attacker", "affected", "relay", "peer"]

@@ -15,6 +15,7 @@ from xtriage.families import (
     scan,
     shell,
     slow_dos,
+    suspect,
     tunnel,
     web_attack,
 )
@@ -38,7 +39,7 @@ REGISTERED: tuple[Family, ...] = (
 )
 """Training labels are positions in this, so a new family goes last."""
 FAMILIES = tuple(family.name for family in REGISTERED)
-_BY_NAME = {family.name: family for family in (*REGISTERED, generic.Anomaly())}
+_BY_NAME = {family.name: family for family in (*REGISTERED, generic.Anomaly(), suspect.Suspect())}
 
 
 def family_named(name: str, basis: Basis = "model") -> Family:

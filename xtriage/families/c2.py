@@ -7,8 +7,9 @@ from collections import Counter
 import numpy as np
 
 from xtriage.capture.packet import SECOND
+from xtriage.families.carried import exchanges_of, files_text, path_text, uploads_of, uploads_text
 from xtriage.families.channel import CONNECTS, FAR_END, NAME_OR_ADDRESS, Channel
-from xtriage.families.common import commonest, unique
+from xtriage.families.common import MOST_FILES, RUNNABLE, commonest, unique
 from xtriage.families.family import Attack, Description, Manual, Phrase
 from xtriage.families.far_side import FarSide, is_inbound, is_taken_over, urls_of
 from xtriage.flows.features.feature import show_quantity
@@ -18,7 +19,8 @@ from xtriage.protocols.http import HTTP
 from xtriage.protocols.payload_contents import MINING
 from xtriage.protocols.payloads import PAYLOADS
 from xtriage.protocols.tls import TLS
-from xtriage.wording import listing, shortened
+from xtriage.results.scan import File
+from xtriage.wording import listing
 
 LEAST_GAPS, LEAST_PERIOD = 3, 0.5
 JITTER, STEADY_SHARE, BURST_SHARE = 0.5, 0.7, 0.1
@@ -64,8 +66,15 @@ class C2(Channel):
             description.technique = "T1095" if len(payloads) or traffic.is_icmp[rows].all() else "T1071"
         if len(requests) and not is_inbound(traffic, rows).any():
             description.detail = description.detail or _requests_text(requests)
+            description.files = _programs(requests)
+            if description.files:
+                description.detail += f"; received {files_text(description.files)}"
             urls = urls_of(traffic, requests)
             description.urls = urls if len(urls) <= FEW_URLS * len(side.attackers or side.relays) else []
+        statuses = requests.known("status")
+        if description.result[0] == "succeeded" and statuses and min(statuses) >= 300:
+            answers = listing(sorted(set(statuses)), 3, "or")
+            description.result = "succeeded", f"{description.result[1]}; every answer was a {answers}"
         client = commonest(traffic.client[side.main_rows])
         calls, main = (
             each[(traffic.client[each] == client) & ~traffic.unasked[each]] for each in (rows, side.main_rows)
@@ -73,17 +82,28 @@ class C2(Channel):
         calls = calls if len(calls) >= 2 * len(side.attackers) else main  # working through a list is no beat
         if period := period_of(traffic.start[calls] / SECOND) or period_of(traffic.start[main] / SECOND):
             description.summary += f", about every {show_quantity(round(period) or round(period, 1), 's')}"
-        elif len(main) == 1 and traffic.duration[main[0]] >= LONG_SESSION:
+        elif len(main) == 1 and len(requests) != 1 and traffic.duration[main[0]] >= LONG_SESSION:
             description.summary += f", one session of {show_quantity(round(traffic.duration[main[0]]), 's')}"
 
 
 def _requests_text(requests: Records) -> str:
-    """The commonest, without their queries."""
+    """The commonest of those that only ask, without their queries; and what the others sent."""
     counts: Counter[str] = Counter()
-    for (method, uri), count in Counter(requests.rows("method", "uri")).items():
-        if method not in (None, "CONNECT") and uri is not None:
-            counts[f"{method} {shortened(uri.partition('?')[0], 40)}"] += count
-    return listing([text for text, _ in counts.most_common()], 2)
+    for (method, uri, size), count in Counter(requests.rows("method", "uri", "request_length")).items():
+        if method not in (None, "CONNECT") and uri is not None and not size:
+            counts[f"{method} {path_text(uri.partition('?')[0])}"] += count
+    uploads = uploads_of(requests)
+    told = [
+        listing([text for text, _ in counts.most_common()], 2),
+        f"sent out {uploads_text(uploads)}" if len(uploads) else "",
+    ]
+    return "; ".join(filter(None, told))
+
+
+def _programs(requests: Records) -> list[File]:
+    """Those that came over the channel itself."""
+    served = requests.where(kind in RUNNABLE for kind in requests["response_type"]).take(slice(MOST_FILES))
+    return [each.file for each in exchanges_of(served) if each.is_served]
 
 
 def period_of(starts: np.ndarray) -> float | None:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from xtriage.capture.packet import SECOND
-from xtriage.families.family import MANY_HOSTS, MOST_LISTED, Attack, Description, Key, Result
+from xtriage.families.family import MANY_HOSTS, Attack, Description, Key, Result
 from xtriage.families.shared import is_shared_address
 from xtriage.flows.addresses import as_address
 from xtriage.flows.features.feature import show_quantity
@@ -17,14 +17,15 @@ from xtriage.flows.traffic import Traffic
 from xtriage.flows.wording import endpoint, hosts_text
 from xtriage.protocols.file_types import ARCHIVES, JAVA, OFFICE_DOCUMENTS, PROGRAMS, SCRIPTS, SERVER_SCRIPTS
 from xtriage.protocols.smb import SMB
-from xtriage.results.scan import File
+from xtriage.results.scan import MOST_LISTED, File
 from xtriage.wording import counted
 
 ONE_SIDED: Result = ("unknown", "the evidence holds one direction only")
 LEAST_BYSTANDERS = 3
 RETRIES_A_SECOND = 5
 MOST_FILES = 20
-CODE = PROGRAMS | SCRIPTS | SERVER_SCRIPTS | OFFICE_DOCUMENTS | ARCHIVES | JAVA | {"Flash"}
+RUNNABLE = PROGRAMS | SCRIPTS
+CODE = RUNNABLE | SERVER_SCRIPTS | OFFICE_DOCUMENTS | ARCHIVES | JAVA | {"Flash"}
 """The types of file that are, or may hold, code."""
 MOST_WITH_MACS = 1000
 """A larger crowd is a flood's sources, which are known by IP address alone."""

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from xtriage.families.family import Manual, Phrase
+from xtriage.families.carried import files_text
+from xtriage.families.common import smb_files
+from xtriage.families.family import Attack, Description, Manual, Phrase
 from xtriage.families.matched import Matched
+from xtriage.flows.traffic import Traffic
 
 
 class CredentialTheft(Matched):
@@ -18,3 +21,10 @@ class CredentialTheft(Matched):
     )
     did = Phrase("took credentials from {}", "went after credentials on {}")
     suffered = Phrase("gave up credentials to {}", "was asked for credentials by {}")
+
+    def describe(self, traffic: Traffic, attack: Attack) -> Description:
+        """A share that takes a login may serve a program too."""
+        description, rows = super().describe(traffic, attack), attack.rows
+        description.files = smb_files(traffic, rows[~traffic.inside[traffic.server[rows]]], "read")
+        description.detail = f"downloaded {files_text(description.files)}" if description.files else ""
+        return description

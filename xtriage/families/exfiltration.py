@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from xtriage.families.carried import uploads_of, uploads_text
 from xtriage.families.channel import CONNECTS, FAR_END, NAME_OR_ADDRESS, Channel
 from xtriage.families.common import MOST_FILES, unique
 from xtriage.families.family import Description, Manual, Phrase, Result
@@ -51,7 +52,7 @@ class Exfiltration(Channel):
         left = np.where(is_inbound(traffic, rows), traffic.received[rows], traffic.sent[rows]).sum(dtype=float)
         if outcome != "succeeded":
             return outcome, evidence
-        return ("succeeded", f"{show_quantity(left, 'bytes')} left") if left else ("failed", "no data left")
+        return ("succeeded", f"{show_quantity(left, 'bytes')} left in all") if left else ("failed", "no data left")
 
 
 def _mail(traffic: Traffic, rows: np.ndarray, description: Description) -> str:
@@ -78,12 +79,8 @@ def _ftp(traffic: Traffic, rows: np.ndarray, description: Description) -> str:
 
 
 def _http(traffic: Traffic, rows: np.ndarray, description: Description) -> str:
-    requests = traffic.events(HTTP, rows)
-    posts = requests.where(size and uri is not None for size, uri in requests.rows("request_length", "uri"))
-    if not len(posts) or is_inbound(traffic, rows).any():
+    uploads = uploads_of(traffic.events(HTTP, rows))
+    if not len(uploads) or is_inbound(traffic, rows).any():
         return ""
-    posts = posts.ranked(posts["request_length"])
-    description.urls = urls_of(traffic, posts)
-    method, uri, kind, size = next(posts.take([0]).rows("method", "uri", "request_type", "request_length"))
-    text = f"{method} {shortened(uri.partition('?')[0])}: {kind or 'data'} of {show_quantity(size, 'bytes')}"
-    return text + f", and {counted(len(posts) - 1, 'more upload')}" * (len(posts) > 1)
+    description.urls = urls_of(traffic, uploads)
+    return f"sent out {uploads_text(uploads)}"

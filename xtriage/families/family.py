@@ -14,8 +14,6 @@ from xtriage.flows.grouping import Groups, distinct, pair_ids
 from xtriage.flows.traffic import Traffic
 from xtriage.results.scan import SEVERITIES, File, Finding, Outcome, Severity
 
-MOST_LISTED = 50_000
-"""Addresses in one role. A spoofed flood has millions; the summary counts them, and its flows hold them all."""
 MANY_HOSTS = 8
 """More attackers of one service than this are one distributed attack."""
 
@@ -131,6 +129,8 @@ class Family(ABC):
     """Whether every flow to its server belongs to it."""
     stands_alone = False
     """Whether even one flow of it is a step of its own, and never a stray of a larger attack."""
+    is_aside = False
+    """Whether an incident's sentence leaves it out when there is more to tell."""
     tail_share = 0.0
     """Fewer flows than this share of an attack, to the same port, are its tail whenever they come."""
 

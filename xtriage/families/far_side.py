@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from xtriage.flows.records import Records
 from xtriage.flows.traffic import Traffic
 from xtriage.flows.wording import endpoint
 from xtriage.protocols.file_types import PROGRAMS
-from xtriage.protocols.payload_contents import COMMAND, OUTPUT, PROMPT, STAGE
+from xtriage.protocols.payload_contents import COMMAND, MINING, OUTPUT, PROMPT, STAGE
 from xtriage.protocols.payloads import PAYLOADS
 from xtriage.wording import counted, listing, shortened
 
@@ -71,12 +72,16 @@ def _ends(traffic: Traffic, rows: np.ndarray, turned: np.ndarray) -> _Ends:
     return _Ends(*hosts, traffic.relayed[rows] & ~turned, name, claimed)
 
 
+def _is_popular(name: str) -> bool:
+    return "." in name and not as_address(name) and is_shared_name(name)
+
+
 def linked(traffic: Traffic, rows: np.ndarray, turned: np.ndarray) -> np.ndarray:
     """For each row, the first that has the same far end: a server, or a name on many addresses, for any victim."""
     victim, other, relayed, tied, claims = _ends(traffic, rows, turned)
     has_name, has_claim = (np.fromiter(map(bool, texts), bool) for texts in (tied, claims))
     (name, names), claim = numbered(tied), numbered(claims)[0]
-    is_popular = np.array([bool(text) and not as_address(text) and is_shared_name(text) for text in names])[name]
+    is_popular = np.array([bool(text) and _is_popular(text) for text in names])[name]
     hosts = distinct(other)
     is_cdn = np.isin(other, hosts[[is_shared_address(text) for text in traffic.addresses(hosts)]])
     # What is shared, or only claimed, links one victim's flows and no other's.
@@ -87,7 +92,10 @@ def linked(traffic: Traffic, rows: np.ndarray, turned: np.ndarray) -> np.ndarray
     by_address = np.where(is_front, -1, pair_ids(other, own * (is_cdn | is_popular)))
     group = components(by_name, by_claim, by_address)
     is_named = np.bincount(group, has_name)[group] > 0
-    kind = pair_ids(victim, is_named)
+    # A mining pool is no fallback for a C2 server.
+    turns = traffic.events(PAYLOADS, rows)
+    is_mining = np.isin(rows, turns.where(content == MINING for content in turns["content"]).row)
+    kind = pair_ids(victim, is_named + 2 * (np.bincount(group, is_mining)[group] > 0))
     is_listed = partners(kind, group) > np.where(is_named, FEW_NAMES, FEW_ADDRESSES)
     return components(group, np.where(is_listed, kind, -1))
 
@@ -100,7 +108,7 @@ def far_side(traffic: Traffic, rows: np.ndarray, turned: np.ndarray) -> FarSide:
     ids, texts = numbered([name or address_of[host] for name, host in zip(names, other.tolist(), strict=True)])
     weights = np.bincount(ids, 1 + len(rows) * traffic.is_served[rows])
     main, ranked = ids == weights.argmax(), [texts[each] for each in np.argsort(-weights, kind="stable").tolist()]
-    claimed = unique(filter(None, claims))
+    claimed = unique(filter(None, compress(claims, main.tolist())))
     ports = traffic.far_port[rows[main]]
     port = commonest(ports)
     text = endpoint(ranked[0], port) + f" and {counted(len(ranked) - 1, 'more server')}" * (len(ranked) > 1)
@@ -113,6 +121,8 @@ def far_side(traffic: Traffic, rows: np.ndarray, turned: np.ndarray) -> FarSide:
     safe = set(filter(is_safe_host, tied))
     named = {host for host, name in zip(other.tolist(), names, strict=True) if name}
     shared = _serving_others(traffic, rows, servers, named, set(tied))
+    # Blocking a popular site's address would cut off as much as blocking its name.
+    shared.update(host for host, name in zip(other.tolist(), names, strict=True) if name and _is_popular(name))
     own = (address_of[host] for host in servers.tolist() if host not in shared)
     addresses = [address for address in own if not is_shared_address(address)]
     place = {name: position for position, name in enumerate(ranked)}

@@ -10,6 +10,7 @@ import numpy as np
 from xtriage.capture.packet import SECOND
 from xtriage.detectors.detector import Detection
 from xtriage.families import family_named
+from xtriage.families.borne_out import borne_out
 from xtriage.families.c2 import C2
 from xtriage.families.common import commonest, shared_rows
 from xtriage.families.family import Attack
@@ -30,7 +31,7 @@ def group_attacks(traffic: Traffic | None, detections: Sequence[Detection]) -> l
     if not traffic:
         return [Attack(family_named(each.family, each.basis), [each], each.rows) for each in detections]
     reported = [each for each in detections if each.basis in REPORTS]
-    found = _without_repeats(traffic, [each for each in detections if each.basis not in REPORTS])
+    found = borne_out(traffic, _without_repeats(traffic, [each for each in detections if each.basis not in REPORTS]))
     attacks = _by_family(traffic, found)
     channels = [each for each in attacks if each.family.affected_connects and each.family.shows_compromise]
     called = {pair for each in channels for pair in _pairs(traffic, each).tolist()}
@@ -133,6 +134,8 @@ def _absorb_strays(traffic: Traffic, attacks: list[Attack]) -> list[Attack]:
 
 
 def _explains(traffic: Traffic, larger: Attack, attack: Attack, shares_port: bool, client: int, server: int) -> bool:
+    if larger.family.is_aside:
+        return False
     if larger.family.explains(traffic, larger, attack):
         return True
     if larger.family.stands_alone and attack.family.affected_connects:

@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from xtriage.families.common import components, crowd_text, ends, listed, partners
-from xtriage.families.family import MANY_HOSTS, MOST_LISTED, Description, Result
+from xtriage.families.family import MANY_HOSTS, Description, Result
 from xtriage.families.shared import is_safe_name, is_shared_address, owned_domains
 from xtriage.flows.grouping import distinct, pair_ids, text_ids
 from xtriage.flows.ports import DNS_PORT
 from xtriage.flows.traffic import Traffic
 from xtriage.protocols.dns import DNS, NO_SUCH_NAME
 from xtriage.protocols.payloads import PAYLOADS
+from xtriage.results.scan import MOST_LISTED
 from xtriage.wording import counted, listing
 
 FEW_DOMAINS = 4
@@ -94,6 +95,8 @@ def describe_dns(traffic: Traffic, rows: np.ndarray, title: str, result: Result)
             "succeeded",
             f"{'all' if answered == len(used) else f'{answered:,} of'} {len(used):,} answered; {result[1]}",
         )
+    elif names and used["missing"].all() and not (len(carrying) or used["found"].any()):
+        result = "failed", "no such name exists"
     summary, indicators = f"{title}  {who} → {far_end}", list(filter(is_safe_name, names))
     description = Description(summary, "T1071.004", result, [], affected, relays, indicators, names)
     is_direct = names and not any("." in name for name in names)  # no resolver could pass such names on

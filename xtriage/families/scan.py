@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from xtriage.capture.packet import ACK, SECOND, SYN
+from xtriage.capture.packet import ACK, SECOND, SYN, UDP
 from xtriage.families.common import blockable, components, direct, ends, is_callback, with_unflagged
 from xtriage.families.family import SLOWED, Attack, Description, Family, Key, Manual, Phrase, Result
 from xtriage.flows.grouping import Groups, distinct, number_pairs, pair_ids
@@ -15,6 +15,7 @@ from xtriage.wording import counted, listing
 
 IN_STEP = SECOND // 10
 LEAST_IN_STEP = 10
+LAST_SYSTEM_PORT = 1023
 
 
 class Scan(Family):
@@ -75,9 +76,17 @@ class Scan(Family):
             )
             sources = f"{len(clients):,} sources in lockstep ({listing(description.attackers, 4)})"
             description.detail = f"{sources}, of which {which} completed a handshake; {rest} may be spoofed"
+        elif is_from_inside and is_sweep and _may_be_reports(traffic, rows):
+            description.detail = "each was sent data over UDP and none answered, so these may be malware's reports"
         elif is_probe and is_from_inside:  # it may be a victim that is calling back
             description.indicators = []
         return description
+
+
+def _may_be_reports(traffic: Traffic, rows: np.ndarray) -> bool:
+    """Malware can hide its server among a whole network that it sends the same datagram to."""
+    is_message = (traffic.protocol[rows] == UDP) & (traffic.sent[rows] > 0) & (traffic.port[rows] > LAST_SYSTEM_PORT)
+    return bool((is_message & ~traffic.answered[rows] & ~traffic.inside[traffic.server[rows]]).all())
 
 
 def _is_own_error(traffic: Traffic, rows: np.ndarray) -> np.ndarray:

@@ -19,7 +19,8 @@ import polars as pl
 from xtriage.flows.addresses import as_address
 from xtriage.flows.domains import RE_LOCAL, registered_domain, registered_domains
 
-POPULAR = ("tranco10k", "majestic_million", "microsoft", "google", "whats-my-ip", "url-shortener", "lots-project")
+VENDORS, ADDRESS_SERVICES, OPEN_TO_ALL = ("microsoft", "google"), ("whats-my-ip",), ("url-shortener", "lots-project")
+POPULAR = ("tranco10k", "majestic_million", *VENDORS, *ADDRESS_SERVICES, *OPEN_TO_ALL)
 PROVIDERS = ("dynamic-dns",)
 NETWORKS = (
     "akamai", "apple", "cloudflare", "fastly", "google-gmail-sending-ips", "microsoft-office365-ip", "stackpath",
@@ -87,6 +88,23 @@ def is_shared_name(name: str) -> bool:
     if domain in _domains(PROVIDERS):
         return name.removeprefix("www.") == domain
     return domain not in EXAMPLES and not _domains(POPULAR).isdisjoint((name, domain))
+
+
+@lru_cache(1 << 14)
+def is_well_known_site(name: str) -> bool:
+    """A popular site's own pages, on which a stranger can publish nothing."""
+    domain = registered_domain(name)
+    if not domain or domain in _domains(PROVIDERS) or not is_shared_name(name):
+        return False
+    labels = name.split(".")
+    if not _domains(OPEN_TO_ALL).isdisjoint(".".join(labels[start:]) for start in range(len(labels))):
+        return False
+    return name.removeprefix("www.") == domain or domain in _domains(VENDORS)
+
+
+def is_address_service(name: str) -> bool:
+    """A site that tells a client its public address."""
+    return bool(name) and name.removeprefix("www.") in _domains(ADDRESS_SERVICES)
 
 
 def is_safe_name(name: str) -> bool:

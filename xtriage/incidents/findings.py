@@ -185,6 +185,7 @@ def _finding(table: FlowTable, traffic: Traffic | None, attack: Attack, told: De
     filters = unique(filter(None, [display_filter, *(match.filter for match in attack.matches)]))[:MOST_MATCHES]
     score, is_weak = _score(attack)
     seen = [match.evidence for match in ranked(attack.matches)[:1] if leading.scored]
+    seen = [] if family.affected_connects and told.detail else seen  # it would say the same again
     return Finding(
         id=0,
         family=family.name,

@@ -10,18 +10,23 @@ from xtriage.detectors.detector import Detection
 from xtriage.detectors.scoring import Scored
 from xtriage.explain.reasons import reasons_of
 from xtriage.explain.shap import shap_values
+from xtriage.families.carried import content_text, exchanges_of, path_text
+from xtriage.families.common import RUNNABLE
+from xtriage.families.exfiltration import MAIL_PORTS
+from xtriage.families.shared import is_well_known_site
 from xtriage.flows.features.feature import show_quantity
 from xtriage.flows.grouping import distinct, number_pairs, text_ids
 from xtriage.flows.traffic import Traffic
 from xtriage.flows.wording import conversation
 from xtriage.incidents.facts import largest
 from xtriage.incidents.findings import victims_of
+from xtriage.protocols.http import HTTP
 from xtriage.results.scan import Finding, Lead, moment
 
 MOST_LEADS, CANDIDATES = 5, 100_000
 LEAST_SCORE = 0.002
 """Below this a flow is plainly normal."""
-LEAST_UPLOAD, UPLOADS = 1_000_000, 2
+LEAST_UPLOAD, LEAST_MAIL, OF_EACH_KIND = 1_000_000, 500, 2
 
 
 def leads_of(
@@ -47,8 +52,8 @@ def leads_of(
     for finding in findings:
         for host in victims_of(finding):
             taken.setdefault(host, []).append(finding)
-    uploads = _uploads(traffic, list(taken), is_attack) if traffic and taken else rows[:0]
-    rows = np.concatenate([uploads, rows])
+    deeds = _deeds(traffic, list(taken), is_attack) if traffic and taken else {}
+    rows = np.concatenate([np.array(list(deeds), np.int64), rows])
     if not len(rows):
         return []
     if traffic:
@@ -61,7 +66,7 @@ def leads_of(
     for row, own in zip(rows.tolist(), reasons, strict=True):
         why = seen.get(row, []) + [reason.text for reason in own if score[row] >= LEAST_SCORE]
         if traffic:
-            why = _circumstances(traffic, row, taken, row in uploads) + why
+            why = _circumstances(traffic, row, taken, deeds.get(row)) + why
         flow = scored.table.frame["flow"][row]
         leads.append(
             Lead(
@@ -74,22 +79,37 @@ def leads_of(
     return leads
 
 
-def _uploads(traffic: Traffic, victims: list[str], is_attack: np.ndarray) -> np.ndarray:
-    """The most that hosts in an attacker's hands sent out, whatever the model makes of it."""
+def _deeds(traffic: Traffic, victims: list[str], is_attack: np.ndarray) -> dict[int, str]:
+    """By row, what hosts in an attacker's hands sent out or fetched, whatever the model makes of it."""
     rows = traffic.rows_from(traffic.table.hosts.is_in(victims).arg_true().to_numpy())
-    is_out = ~traffic.inside[traffic.server[rows]] | np.isin(traffic.server[rows], traffic.proxies)
-    rows = rows[is_out & ~is_attack[rows] & (traffic.sent[rows] > traffic.received[rows])]
-    return rows[largest(traffic.sent[rows], LEAST_UPLOAD, UPLOADS)]
+    rows = rows[(~traffic.inside[traffic.server[rows]] | traffic.relayed[rows]) & ~is_attack[rows]]
+    sent = traffic.sent[rows] * (traffic.sent[rows] > traffic.received[rows])
+    uploads = rows[largest(sent, LEAST_UPLOAD, OF_EACH_KIND)].tolist()
+    deeds = {row: f"{show_quantity(traffic.sent[row], 'bytes')} sent" for row in uploads}
+    requests = traffic.events(HTTP, rows)
+    served = exchanges_of(requests.where(kind in RUNNABLE for kind in requests["response_type"]))
+    programs = [each for each in served if each.is_served and not _is_update(traffic, each.row)]
+    for each in programs[:OF_EACH_KIND]:
+        deeds[each.row] = f"downloaded {path_text(each.uri)}: {content_text(each.kind, each.size)}"
+    mailed = rows[np.isin(traffic.port[rows], MAIL_PORTS) & traffic.is_served[rows]]
+    for row in mailed[largest(traffic.sent[mailed], LEAST_MAIL, 1)].tolist():
+        deeds[row] = f"sent out {show_quantity(traffic.sent[row], 'bytes')} to a mail server"
+    return deeds
 
 
-def _circumstances(traffic: Traffic, row: int, taken: dict[str, list[Finding]], is_upload: bool) -> list[str]:
-    facts = [f"{show_quantity(traffic.sent[row], 'bytes')} sent"] * is_upload
+def _is_update(traffic: Traffic, row: int) -> bool:
+    name = traffic.far["name"][row]
+    return bool(name) and is_well_known_site(name)
+
+
+def _circumstances(traffic: Traffic, row: int, taken: dict[str, list[Finding]], deed: str | None) -> list[str]:
+    facts = [deed] if deed else []
     start = moment(traffic.start[row], traffic.table.intake.zoneless)
     (client,) = traffic.addresses(traffic.client[row : row + 1])
     delays = [((start - each.first).total_seconds(), each.id) for each in taken.get(client, ()) if each.first]
     if delays:
         delay, number = min(delays, key=lambda pair: (pair[0] < 0, abs(pair[0])))
         facts.append(f"{show_quantity(round(abs(delay)), 's')} {'before' if delay < 0 else 'after'} finding {number}")
-    if is_upload and len(distinct(traffic.client[traffic.rows_to(traffic.server[row])])) == 1:
+    if deed and len(distinct(traffic.client[traffic.rows_to(traffic.server[row])])) == 1:
         facts.append("no other host goes there")
     return facts

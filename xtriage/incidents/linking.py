@@ -136,7 +136,7 @@ def _sentence(steps: list[Finding], actors: list[str], parties: Parties) -> str:
     for actor in actors[:MOST_HOSTS]:
         own = [step for step in left if actor in step.affected or actor in step.attackers]
         # What several victims suffered alike is said of each, and what one did to another is said once.
-        said = {step.id for step in own if actor in step.attackers or not _family(step).affected_connects}
+        said = {step.id for step in own if actor in step.attackers or not _is_shared_fate(step)}
         left = [step for step in left if step.id not in said]
         if own:
             stories.setdefault(_deeds(own, actor, parties), []).append(actor)
@@ -148,8 +148,13 @@ def _sentence(steps: list[Finding], actors: list[str], parties: Parties) -> str:
     return "; ".join(clauses + [f"{counted(untold, 'more host')} took part"] * bool(untold))
 
 
+def _is_shared_fate(step: Finding) -> bool:
+    return _family(step).affected_connects and len(step.affected) > 1
+
+
 def _deeds(steps: list[Finding], actor: str, parties: Parties) -> str:
     """Steps that read alike are told once, and an attempt is not told beside the same family's success."""
+    steps = [step for step in steps if not _family(step).is_aside] or steps
     worked: dict[str, set[str]] = {}
     for step in (step for step in steps if step.outcome == "succeeded"):
         worked.setdefault(step.family, set()).update(_other_party(step, actor in step.affected))

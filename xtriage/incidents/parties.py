@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from xtriage.families.brute_force import BruteForce
 from xtriage.families.common import unique
 from xtriage.families.family import MANY_HOSTS
 from xtriage.flows.ports import DNS_PORT
@@ -20,6 +21,7 @@ KERBEROS_PORT = 88
 MOST_USERS = 5
 FEW_UNANSWERED = 2
 """A host that names more accounts than this, and logs in as none of them, is only trying them."""
+RE_GARBLED = r'[?"\\]'
 WINDOWS_LOGINS = ("kerberos", "ntlm", "smb")
 """Other logins, such as mail's and FTP's, may be the malware's own."""
 
@@ -44,9 +46,17 @@ def parties_of(traffic: Traffic, findings: Sequence[Finding]) -> list[Party]:
 def _names(traffic: Traffic, hosts: np.ndarray) -> dict[int, str]:
     """What a host most often calls itself, or else the shortest name that DNS gives it."""
     names = traffic.table.events.get(NAMES, NAMES.empty()).filter(pl.col("host").is_in(hosts.tolist()))
-    alike = names.filter(pl.col("name") != "").group_by("host", pl.col("name").str.to_lowercase().alias("key"))
-    best = alike.agg(pl.col("name").first(), own=(~IS_RESOLVED).sum())
-    best = best.sort(-pl.col("own").cast(pl.Int64), pl.col("name").str.len_chars(), "name").unique("host", keep="first")
+    # A relay passes on the names of both its victims, and one may be spelled in a code page that is not known.
+    told = pl.col("source") == "ntlm"
+    is_passed_on = told & (pl.col("name").str.to_lowercase().n_unique().over("host", "source") > 1)
+    names = names.filter(pl.col("name") != "", ~is_passed_on)
+    alike = names.group_by("host", pl.col("name").str.to_lowercase().alias("key"))
+    best = alike.agg(
+        pl.col("name").first(), own=(~IS_RESOLVED).sum(), garbled=pl.col("name").first().str.contains(RE_GARBLED)
+    )
+    best = best.sort("garbled", -pl.col("own").cast(pl.Int64), pl.col("name").str.len_chars(), "name").unique(
+        "host", keep="first"
+    )
     return dict(best.select("host", "name").rows())
 
 
@@ -60,7 +70,11 @@ def _users(traffic: Traffic, hosts: np.ndarray, findings: Sequence[Finding]) -> 
     is_proven = pl.col("logins") > 0
     known = known.filter(is_proven | ((~is_proven).sum().over("host") <= FEW_UNANSWERED))
     used = {name.lower() for finding in findings for name in finding.users}
+    # An account whose password was guessed is the victim's, not the guessing host's.
+    guessing = (each for each in findings if each.family == BruteForce.name)
+    guessed = {(host, name.lower()) for each in guessing for host in each.attackers[:MANY_HOSTS] for name in each.users}
     users: dict[int, list[str]] = {}
     for host, name in sorted(known.select("host", "name").rows(), key=lambda row: row[1].lower() in used):
-        users.setdefault(host, []).append(name)
+        if (traffic.table.hosts[host], name.lower()) not in guessed:
+            users.setdefault(host, []).append(name)
     return {host: names[:MOST_USERS] for host, names in users.items()}

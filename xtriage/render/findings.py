@@ -7,7 +7,6 @@ import re
 from rich.console import Console
 from rich.text import Text
 
-from xtriage.families import family_named
 from xtriage.render.lines import print_wrapped
 from xtriage.render.marks import MARK_STYLE, mark_text
 from xtriage.results.scan import SCORED_BASES, SEVERITIES, Coverage, Finding, Incident, ScanResult
@@ -95,13 +94,20 @@ def _print_steps(screen: Console, result: ScanResult, steps: list[Finding]) -> N
     screen.print()
 
 
+def _has_victims(finding: Finding) -> bool:
+    if len(finding.affected) < 2:
+        return False
+    from xtriage.families import family_named
+
+    return not family_named(finding.family).is_probing
+
+
 def _details(finding: Finding) -> list[str]:
     why = "; ".join(reason_texts(finding)[:MOST_REASONS])
     # A part of the list would read as all that is safe to block.
     adds_indicators = not set(finding.indicators) <= set(re.split(r"[\s,\[\]]|:\d+(?![\w:\]])", finding.summary))
-    has_victims = len(finding.affected) > 1 and not family_named(finding.family).is_probing
     return [
-        f"affected: {listing(finding.affected, MOST_INDICATORS)}" if has_victims else "",
+        f"affected: {listing(finding.affected, MOST_INDICATORS)}" if _has_victims(finding) else "",
         finding.detail,
         why and f"why: {why}",
         outcome_text(finding),

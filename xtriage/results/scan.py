@@ -18,6 +18,8 @@ MarkVerdict = Literal["attack", "normal", "unsure", "clear"]
 SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high")
 SCORED_BASES: tuple[Basis, ...] = ("model", "anomaly")
 """Those that SHAP values explain."""
+MOST_LISTED = 50_000
+"""Addresses in one role. A spoofed flood has millions; the summary counts them, and its flows hold them all."""
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 

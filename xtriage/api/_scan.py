@@ -39,12 +39,16 @@ def scan(
     from xtriage.cases.allowing import AllowList
     from xtriage.cases.case import Case
     from xtriage.cases.showing import scan_result
-    from xtriage.detectors.intel.lists import Intel
     from xtriage.home import cases_folder
     from xtriage.pipeline.analysis import Request, analyse
 
     allow_list = AllowList.read(allow) if allow else None  # before the long work, as it may be wrong
-    request = Request(model, gating, baseline, Intel.read(intel), Path.cwd())
+    lists = None
+    if intel:
+        from xtriage.detectors.intel.lists import Intel
+
+        lists = Intel.read(intel)
+    request = Request(model, gating, baseline, lists, Path.cwd())
     name = store.new_name(case, sources[0].path)
     with store.drafting(name) as draft:
         analyse(draft, sources, hashing, request)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import io
 import os
@@ -110,8 +111,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(Status.TERMINATED))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a legacy code page has no arrows or bars
+    status: int = Status.FAILURE
+    # Registered first, it runs after every other clean-up, and skips taking the imported modules apart.
+    atexit.register(lambda: os._exit(status))
     status = run(sys.argv[1:])
-    if status in (Status.CLOSED_PIPE, Status.FAILURE):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try to flush again, and complain
-    gc.freeze()
-    sys.exit(status)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -22,12 +22,13 @@ from xtriage.cases.sums import write_sums
 from xtriage.cases.writing import write_part, write_table
 from xtriage.detectors.choosing import best_model, detectors_of_scan
 from xtriage.detectors.detector import run_detectors
-from xtriage.detectors.intel.lists import Intel
-from xtriage.detectors.intel.matching import IntelDetector
 from xtriage.errors import InputError
 from xtriage.incidents.summary import summarise
 from xtriage.model.store import load_card, model_path, save_model
 from xtriage.registry import ANOMALY_DETECTORS
+
+if TYPE_CHECKING:
+    from xtriage.detectors.intel.lists import Intel
 
 
 class Request(NamedTuple):
@@ -52,7 +53,10 @@ def analyse(draft: Path, sources: Sequence[Source], hashing: Hashing, request: R
         )
     detectors = detectors_of_scan(wanted, name, baseline, sources)
     files = CarriedFiles(lambda: sources)
-    detectors += [IntelDetector(intel, files.hashes)] if intel else []
+    if intel:
+        from xtriage.detectors.intel.matching import IntelDetector
+
+        detectors.append(IntelDetector(intel, files.hashes))
     try:
         scored, detections = run_detectors(detectors, sources)
     except InputError:

@@ -20,7 +20,7 @@ def _outbound(events: pl.DataFrame, scene: Scene) -> pl.DataFrame:
 
 
 rule = partial(Rule, family="exfiltration", technique="T1048.003", attackers=(), affected=())
-NAMES_ITSELF = subject.str.contains(helo, literal=True) & helo.str.contains(r"^[\w-]{3,15}$")
+NAMES_ITSELF = subject.str.contains(helo, literal=True) & helo.str.contains(r"^[0-9A-Za-z_-]{3,15}$")
 NAMES_ACCOUNT = pl.col("subject").str.contains(r"\w/[A-Z][A-Z0-9-]{3,14}\b")  # user/COMPUTER
 NAMES_USER = subject.str.contains("/" + helo, literal=True)
 

@@ -27,6 +27,7 @@ OF_SIZES = frozenset(
         "service_sent_mean",
         "service_received_mean",
         "service_like_sizes",
+        "service_sizes_minute",
         "contact_like_sizes",
         "contact_sent",
         "contact_received_mean",
@@ -107,8 +108,7 @@ def _with_context(table: FlowTable, wanted: Collection[str]) -> FlowTable:
         return [_column(view, name, values) for name, values in part(view).items() if name not in view.too_fine]
 
     with ThreadPoolExecutor(CORES) as pool:
-        # Threads only slow a small table down.
-        columns = (pool.map if len(table.frame) > 20_000 else map)(columns_of, parts)
+        columns = pool.map(columns_of, parts)
         return replace(table, frame=table.frame.with_columns(chain.from_iterable(columns)))
 
 

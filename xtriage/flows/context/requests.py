@@ -95,7 +95,7 @@ def _signs() -> dict[str, pl.Expr]:
         "http_post": is_post,
         "http_mislabelled_post": has_body & is_opaque & (~has_type | asked.str.contains(RE_CLAIMS_TEXT)),
         "http_encoded_post": has_body
-        & ((sent_type == "base64") | ((sent_type == "form") & start.str.contains(r"^[^&]{0,20}[\w+/%]{60}"))).fill_null(
+        & ((sent_type == "base64") | ((sent_type == "form") & start.str.contains(r"^[^&]{0,20}[0-9A-Za-z_+/%]{60}"))).fill_null(
             False
         ),
         "http_archive_post": (

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -42,13 +42,6 @@ OF_RELATIONSHIPS = (
     handshakes.of_tls,
     handshakes.of_payloads,
 )
-
-
-def _of_relationships(view: View) -> Columns:
-    relationships = Relationships(view)
-    return {name: values for part in OF_RELATIONSHIPS for name, values in part(relationships).items()}
-
-
 PARTS = (
     counts.of_service,
     counts.of_pair,
@@ -102,14 +95,16 @@ def _part(table: FlowTable, rows: pl.DataFrame) -> FlowTable:
 
 def _with_context(table: FlowTable, wanted: Collection[str]) -> FlowTable:
     view = View(table)
-    parts = PARTS if RELATIONSHIP_NAMES.isdisjoint(wanted) else (_of_relationships, *PARTS)
 
-    def columns_of(part: Callable[[View], Columns]) -> list[pl.Expr]:
-        return [_column(view, name, values) for name, values in part(view).items() if name not in view.too_fine]
+    def columns_of(part: Callable[[Any], Columns], subject: View | Future[Relationships]) -> list[pl.Expr]:
+        found = part(subject if isinstance(subject, View) else subject.result())
+        return [_column(view, name, found.pop(name)) for name in list(found) if name not in view.too_fine]
 
     with ThreadPoolExecutor(CORES) as pool:
-        columns = pool.map(columns_of, parts)
-        return replace(table, frame=table.frame.with_columns(chain.from_iterable(columns)))
+        relationships = None if RELATIONSHIP_NAMES.isdisjoint(wanted) else pool.submit(Relationships, view)
+        first = [pool.submit(columns_of, part, relationships) for part in OF_RELATIONSHIPS] if relationships else []
+        parts = [*first, *(pool.submit(columns_of, part, view) for part in PARTS)]
+        return replace(table, frame=table.frame.with_columns(column for part in parts for column in part.result()))
 
 
 def _column(view: View, name: str, values: np.ndarray) -> pl.Expr:

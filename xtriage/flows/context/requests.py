@@ -17,6 +17,7 @@ SAMPLED_REQUESTS, BODY_READ = 12, 256
 RE_ORIGIN = r"^[a-zA-Z]+://[^/]*"
 RE_SCRIPT_PATH = r"(?i)\.(php\d?|aspx?|jspx?|cgi|pl)$"
 RE_ENCODED = r"[A-Za-z0-9+/_%-]{24,}={0,2}"
+RE_ENCODED_FORM = r"^[^&]{0,20}[0-9A-Za-z_+/%]{60}"
 RE_HOST_FACTS = (
     r"(?i)(^|[?&;|\s\"])(hwid|bot_?id|bot|pc|comp(uter)?(_?name)?|machine|av|priv|admin|bits?|arch|win|build)="
     r"|windows(%20|[ +_])(xp|vista|7|8|10|11|server)|[a-z]-pc\b|\bdesktop-[a-z0-9]{7}\b"
@@ -95,9 +96,7 @@ def _signs() -> dict[str, pl.Expr]:
         "http_post": is_post,
         "http_mislabelled_post": has_body & is_opaque & (~has_type | asked.str.contains(RE_CLAIMS_TEXT)),
         "http_encoded_post": has_body
-        & ((sent_type == "base64") | ((sent_type == "form") & start.str.contains(r"^[^&]{0,20}[0-9A-Za-z_+/%]{60}"))).fill_null(
-            False
-        ),
+        & ((sent_type == "base64") | ((sent_type == "form") & start.str.contains(RE_ENCODED_FORM))).fill_null(False),
         "http_archive_post": (
             sent_type.is_in(list(ARCHIVES)) | start.str.contains('filename="', literal=True)
         ).fill_null(False),

@@ -52,8 +52,10 @@ def test_files_are_saved_under_their_hashes_and_cannot_be_run(cli, capture, tmp_
 def test_nothing_is_saved_from_evidence_that_has_changed(cli, capture, tmp_path):
     shutil.copy(capture, tmp_path / "copy")
     capture.write_bytes(capture.read_bytes().replace(b"line 5 ", b"LINE 5 "))
-    ran = cli("files", "--save", tmp_path / "out")
-    assert ran.status == 2 and "has changed" in ran.err and not list((tmp_path / "out").iterdir())
+    (outer := tmp_path / "outer").mkdir()
+    for folder in (outer, outer / "new"):
+        ran = cli("files", "--save", folder)
+        assert ran.status == 2 and "has changed" in ran.err and not list(outer.iterdir())
     assert len(cli("files", "--evidence", tmp_path / "copy", "--format", "json").json["files"]) == 2
 
 

@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from operator import attrgetter
 from pathlib import Path
 from typing import IO
 
@@ -24,6 +25,7 @@ from xtriage.output import naming_failures
 from xtriage.protocols.logged_files import FILES
 
 MOST_PENDING = 1 << 20
+SEARCHED = attrgetter("name", "location", "type", "sha256", "protocol", "sender", "receiver")
 
 
 class FileList(msgspec.Struct, kw_only=True):
@@ -62,8 +64,7 @@ def list_files(
     chosen = chosen_flows(case, flows, findings)["flow"].to_list() if flows or findings else None
 
     def is_wanted(file: File) -> bool:
-        texts = (file.name, file.location, file.type, file.sha256, file.protocol, file.sender, file.receiver)
-        return not match or any(match.lower() in text.lower() for text in texts if text)
+        return not match or any(match.lower() in text.lower() for text in SEARCHED(file) if text)
 
     with ExitStack() as stack:
         saver = stack.enter_context(_Saver(save, is_wanted, evidence.moved_to)) if save else None
@@ -89,49 +90,66 @@ class _Saver(ExitStack):
         if any(Path(path).is_dir() and folder.resolve().is_relative_to(Path(path).resolve()) for path in evidence):
             raise InputError(f"{folder}: is inside a folder of evidence, where nothing is written")
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._drafts = Path(self.enter_context(tempfile.TemporaryDirectory(prefix=".", dir=folder)))
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            near = folder if os.path.lexists(folder) else folder.parent
+            self._drafts = Path(self.enter_context(tempfile.TemporaryDirectory(prefix=".", dir=near)), "files")
+            self._drafts.mkdir()
         except OSError as error:
             raise InputError(f"{folder}: cannot be used as a folder to write in: {cause_of(error)}") from error
         self.enter_context(naming_failures(folder))
         self.push(self._publish)
-        self._pending = bytearray()
+        self._pending: list[bytes] = []
+        self._size = 0
         self._large: IO[bytes] | None = None
-        self._saved: dict[str, Path] = {}
+        self._saved: set[str] = set()
 
     def write(self, block: bytes) -> None:
         """Most files are small, and wait in memory until their names are known."""
-        if self._large is None and len(self._pending) + len(block) <= MOST_PENDING:
-            self._pending += block
-            return
-        self._large = self._large or _private(self._drafts / "draft")
-        self._large.writelines((self._pending, block))
-        self._pending.clear()
+        self._pending.append(block)
+        self._size += len(block)
+        if self._size > MOST_PENDING:
+            self._large = self._large or open(self._drafts / "draft", "wb", opener=_private)  # noqa: SIM115
+            self._large.writelines(self._pending)
+            self._pending.clear()
 
     def end(self, file: File) -> None:
         large, self._large = self._large, None
         if large:
             large.close()
         if file.bytes and file.sha256 not in self._saved and self._is_wanted(file):
-            path = self._saved[file.sha256] = self._drafts / file.sha256
+            self._saved.add(file.sha256)
             if large:
-                (self._drafts / "draft").replace(path)
+                (self._drafts / "draft").replace(self._drafts / file.sha256)
             else:
-                with _private(path) as small:
-                    small.write(self._pending)
+                _write_new(f"{self._drafts}/{file.sha256}", b"".join(self._pending))
         self._pending.clear()
+        self._size = 0
 
     def _publish(self, failure: object, *_: object) -> None:
         if self._large:
             self._large.close()
         if failure:
             return
+        if not os.path.lexists(self._folder):
+            (self._drafts / "draft").unlink(missing_ok=True)
+            self._drafts.rename(self._folder)
+            return
         for path in self._folder.iterdir():
             if path.name in self._saved and (path.is_symlink() or not path.is_file() or sha256_of(path) != path.name):
                 raise InputError(f"{path}: exists, and is not the file with that hash; move it, or name another folder")
-        for name, draft in self._saved.items():
-            draft.replace(self._folder / name)
+        for name in self._saved:
+            (self._drafts / name).replace(self._folder / name)
 
 
-def _private(path: Path) -> IO[bytes]:
-    return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _write_new(path: str, content: bytes) -> None:
+    """Python's file objects would make three more system calls."""
+    descriptor = _private(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0))
+    try:
+        while content:
+            content = content[os.write(descriptor, content) :]
+    finally:
+        os.close(descriptor)

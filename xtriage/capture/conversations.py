@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass, field
-from functools import cached_property
+from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -28,29 +28,30 @@ class Turn(NamedTuple):
     stop: int
 
 
-@dataclass
 class Conversation:
-    flow: int
-    is_tcp: bool
-    sides: tuple[Stream, Stream] = field(default_factory=lambda: (Stream(), Stream()))
-    turns: list[Turn] = field(default_factory=list)
-    opened: list[bool] = field(default_factory=lambda: [False, False])
-    """Whether each side's SYN was seen, so that its stream is known from the first byte."""
-    closed: list[bool] = field(default_factory=lambda: [False, False])
-    """Likewise its FIN, and the last byte."""
+    def __init__(self, flow: int, is_tcp: bool) -> None:
+        self.flow, self.is_tcp = flow, is_tcp
+        self.sides = Stream(), Stream()
+        self.turns: list[Turn] = []
+        self.opened = [False, False]
+        """Whether each side's SYN was seen, so that its stream is known from the first byte."""
+        self.closed = [False, False]
+        """Likewise its FIN, and the last byte."""
+        self._starts: tuple[list[int], list[int]] = [], []
+        self._positions: tuple[list[int], list[int]] = [], []
+
+    def add_turn(self, time: int, side: int, start: int, stop: int) -> None:
+        self._starts[side].append(start)
+        self._positions[side].append(len(self.turns))
+        self.turns.append(Turn(time, side, start, stop))
+        self.sides[side].end = stop
 
     def turn_at(self, side: int, offset: int) -> int:
         """The position in `turns` of the one that brought this byte."""
-        starts, positions = self._turn_starts[side]
-        return positions[bisect_right(starts, offset) - 1]
+        return self._positions[side][bisect_right(self._starts[side], offset) - 1]
 
     def time_at(self, side: int, offset: int) -> int:
         return self.turns[self.turn_at(side, offset)].time
-
-    @cached_property
-    def _turn_starts(self) -> list[tuple[list[int], list[int]]]:
-        own = [[index for index, turn in enumerate(self.turns) if turn.side == side] for side in range(2)]
-        return [([self.turns[index].start for index in positions], positions) for positions in own]
 
 
 class _Segment(NamedTuple):
@@ -69,9 +70,10 @@ class _Segment(NamedTuple):
     data: Block
 
 
+_as_segment = partial(tuple.__new__, _Segment)  # `_make` is written in Python, and is slower
 RUN_FIELDS = 11
-FLOW, START, STOP, TIME, SIDE, SEQ, SIZE, FLAGS, DATAGRAM, PLACE, IS_LATER = range(RUN_FIELDS)
-"""A segment as the kernel gives it: its flow, the span of its data, and then its fields."""
+TIME, SIDE, SEQ, SIZE, FLAGS, DATAGRAM, PLACE, IS_LATER, FLOW, START, STOP = range(RUN_FIELDS)
+"""A segment as the kernel gives it: its fields, its flow, and the span of its data."""
 
 
 class Reassembler:
@@ -82,13 +84,17 @@ class Reassembler:
     def add(self, batch: Batch, flow: np.ndarray, outbound: np.ndarray) -> None:
         runs, joined = np.empty((len(flow), RUN_FIELDS), np.int64), np.empty(len(batch.data), np.uint8)
         count = _join_runs(*batch, np.argsort(flow, kind="stable"), flow, outbound, runs, joined)
-        view, keep = joined.data, self._store.keep
-        for number, start, stop, *fields in runs[:count].tolist():
-            self._segments[number].append(_Segment._make((*fields, keep(view[start:stop].tobytes(), number))))
+        view, keep, (*fields, flows, starts, stops) = joined.data, self._store.keep, runs[:count].T.tolist()
+        blocks = [
+            keep(view[start:stop].tobytes(), number) if stop > start else b""
+            for number, start, stop in zip(flows, starts, stops, strict=True)
+        ]
+        for number, segment in zip(flows, map(_as_segment, zip(*fields, blocks, strict=True)), strict=True):
+            self._segments[number].append(segment)
 
     def finish(self, flow: int, is_tcp: bool) -> Conversation:
         segments, conversation = self._segments.pop(flow, []), Conversation(flow, is_tcp)
-        if any(segment.datagram for segment in segments):
+        if any(map(itemgetter(DATAGRAM), segments)):
             segments = _defragmented(segments)
         (_place_segments if is_tcp else _place_datagrams)(conversation, segments)
         return conversation
@@ -158,40 +164,46 @@ def _place_datagrams(conversation: Conversation, segments: list[_Segment]) -> No
         stream = conversation.sides[segment.side]
         start = stream.end
         stream.put(start, segment.data)
-        stream.end = start + segment.size
-        conversation.turns.append(Turn(segment.time, segment.side, start, stream.end))
+        conversation.add_turn(segment.time, segment.side, start, start + segment.size)
 
 
 def _place_segments(conversation: Conversation, segments: list[_Segment]) -> None:
     offsets, origins = _unwrapped(segments)
-    for segment, offset in zip(segments, offsets, strict=True):
+    for (time, side, _, size, flags, _, _, _, data), offset in zip(segments, offsets, strict=True):
         if offset is None:
             continue
-        side, stream = segment.side, conversation.sides[segment.side]
+        stream = conversation.sides[side]
         start, before = offset - origins[side], stream.end
-        stream.put(start, segment.data)
-        stream.end = max(before, start + segment.size)
-        if stream.end > before:
-            conversation.turns.append(Turn(segment.time, side, before, stream.end))
-        conversation.opened[side] |= bool(segment.flags & SYN)
-        conversation.closed[side] |= bool(segment.flags & FIN)
+        if size:
+            stream.put(start, data)
+        if start + size > before:
+            conversation.add_turn(time, side, before, start + size)
+        if flags & SYN:
+            conversation.opened[side] = True
+        if flags & FIN:
+            conversation.closed[side] = True
 
 
-def _unwrapped(segments: list[_Segment]) -> tuple[list[int | None], list[int]]:
+def _unwrapped(segments: list[_Segment]) -> tuple[list[int | None], dict[int, int]]:
     """Each segment's sequence number without wrapping, or None if it is far astray; and where each side starts."""
     latest: dict[int, int] = {}
     opening: dict[int, int] = {}
     least: dict[int, int] = {}
     offsets: list[int | None] = []
-    for _, side, seq, size, flags, *_ in segments:
-        seq += bool(flags & SYN)
-        step = (seq - latest.setdefault(side, seq) + 2**31) % 2**32 - 2**31
-        if abs(step) > WINDOW:
+    for _, side, seq, size, flags, _, _, _, _ in segments:
+        if flags & SYN:
+            seq += 1
+        if side not in latest:
+            latest[side] = least[side] = seq
+        step = (seq - latest[side] + 2**31) % 2**32 - 2**31
+        if not -WINDOW <= step <= WINDOW:
             offsets.append(None)
             continue
-        offset = latest[side] + step
-        latest[side], least[side] = max(latest[side], offset + size), min(least.get(side, offset), offset)
+        offsets.append(offset := latest[side] + step)
+        if step + size > 0:
+            latest[side] = offset + size
+        if offset < least[side]:
+            least[side] = offset
         if flags & SYN:
             opening.setdefault(side, offset)
-        offsets.append(offset)
-    return offsets, [opening.get(side, least.get(side, 0)) for side in range(2)]
+    return offsets, least | opening

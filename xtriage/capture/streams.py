@@ -6,7 +6,7 @@ import re
 import tempfile
 import weakref
 from bisect import bisect_right
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import IO
@@ -40,7 +40,7 @@ class Store:
     """Keeps blocks in memory up to MOST_HELD bytes, and past that in a temporary file that has no name."""
 
     def __init__(self) -> None:
-        self._held: Counter[Hashable] = Counter()
+        self._held: dict[Hashable, int] = defaultdict(int)
         self._total = self._written = 0
 
     def keep(self, data: bytes, owner: Hashable) -> Block:
@@ -63,6 +63,8 @@ class Store:
 
 
 class Stream:
+    __slots__ = ("_blocks", "_ends", "_starts", "end")
+
     def __init__(self) -> None:
         self.end = 0
         """How far it is known to reach, captured or not."""
@@ -75,7 +77,8 @@ class Stream:
         if start < 0:
             start, block = 0, block[-start:]
         stop, at = start + len(block), start
-        self.end = max(self.end, stop)
+        if stop > self.end:
+            self.end = stop
         index = bisect_right(self._ends, start)
         while at < stop:
             until = min(self._starts[index], stop) if index < len(self._starts) else stop
@@ -95,19 +98,21 @@ class Stream:
 
     def run(self, start: int, stop: int) -> Iterator[bytes]:
         """A range, up to its first gap."""
-        for at, piece in self.pieces(start, stop):
-            if at != start:
-                return
-            yield piece
-            start += len(piece)
+        index = bisect_right(self._ends, start)
+        while start < stop and index < len(self._starts) and (at := self._starts[index]) <= start:
+            yield bytes(self._blocks[index][start - at : stop - at])
+            start, index = self._ends[index], index + 1
 
     def read(self, start: int, stop: int) -> bytes:
         return b"".join(self.run(start, stop))
 
     def captured(self, start: int, stop: int) -> int:
         """How many bytes of a range."""
-        indices = range(bisect_right(self._ends, start), bisect_right(self._starts, stop - 1))
-        return sum(min(self._ends[index], stop) - max(self._starts[index], start) for index in indices)
+        first, last = bisect_right(self._ends, start), bisect_right(self._starts, stop - 1)
+        if first >= last:
+            return 0
+        outside = max(start - self._starts[first], 0) + max(self._ends[last - 1] - stop, 0)
+        return sum(self._ends[first:last]) - sum(self._starts[first:last]) - outside
 
     def find(self, pattern: re.Pattern[bytes], start: int, longest: int = 32) -> int | None:
         """The next match of a pattern that spans at most `longest` bytes."""

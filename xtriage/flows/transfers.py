@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 from typing import Protocol
 
 import msgspec
@@ -120,18 +121,17 @@ def transferred(
         for reader in readers:
             yield from reader.finish()
 
-    numbers, ends = table.frame["flow"].to_numpy(), [table.frame[side].to_numpy() for side in ("src", "dst")]
-    address = cache(table.hosts.item)
+    ends, address = [table.frame[side].to_numpy() for side in ("src", "dst")], cache(table.hosts.item)
     found = []
     for transfer in transfers():
-        row = numbers.searchsorted(np.uint32(transfer.flow))
-        hosts = [address(int(ends[side][row])) for side in (transfer.side, 1 - transfer.side)]
+        row = transfer.flow - 1  # a capture's flows are numbered without gaps
+        hosts = address(ends[transfer.side].item(row)), address(ends[1 - transfer.side].item(row))
         if file := _measured(transfer, time_text(transfer.time, table.intake.zoneless), hosts, keeper):
             found.append(file)
-    return sorted(found, key=lambda file: (file.time, file.flow)), dict(+unparsed)
+    return sorted(found, key=attrgetter("time", "flow")), dict(+unparsed)
 
 
-def _measured(transfer: Transfer, time: str, hosts: list[str], keeper: Keeper | None) -> File | None:
+def _measured(transfer: Transfer, time: str, hosts: tuple[str, str], keeper: Keeper | None) -> File | None:
     """None if it is empty."""
     digest, start, size, problem = hashlib.sha256(), b"", 0, None
     try:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from urllib.parse import unquote
 
@@ -43,10 +43,11 @@ RE_HEAD_END = re.compile(rb"\n\r?\n")
 RE_HEADER = re.compile(rb"\n(host|etag|transfer-encoding|content-[a-z]+)[ \t]*:[ \t]*([^\r\n]*)", re.IGNORECASE)
 RE_CHUNK = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,15})[^\n]*\n")
 RE_RANGE = re.compile(r"bytes[ =](\d{1,18})-\d+/(\d{1,18})$")
+RE_LENGTH, RE_ENCODING, RE_PATH_END = re.compile("[0-9]{1,18}"), re.compile(r"[\w-]+"), re.compile(rb"[?#;]")
 RE_ABSOLUTE = re.compile(r"\w+://(?:[^/]*@)?")
 
 
-@dataclass
+@dataclass(slots=True)
 class Message:
     side: int
     start: int
@@ -64,15 +65,15 @@ class Message:
 
     @property
     def encodings(self) -> list[str]:
-        listed = ",".join(self.headers.get(name, "") for name in ("content-encoding", "transfer-encoding"))
-        return [name for name in re.findall(r"[\w-]+", listed.lower()) if name not in NO_ENCODING]
+        listed = f"{self.headers.get('content-encoding', '')},{self.headers.get('transfer-encoding', '')}"
+        return [name for name in RE_ENCODING.findall(listed.lower()) if name not in NO_ENCODING]
 
     @property
     def location(self) -> str | None:
         """The host and path. A query or a user's name and password is left out."""
         if (request := self.request if self.status else self) is None:
             return None
-        path = re.split(r"[?#;]", printable(request.target))[0]
+        path = printable(RE_PATH_END.split(request.target, 1)[0])
         if absolute := RE_ABSOLUTE.match(path):
             return path[absolute.end() :]
         return printable(request.headers.get("host", "")) + path
@@ -95,12 +96,12 @@ class HttpFiles(FileReader):
 
     def read(self, conversation: Conversation) -> Iterator[Transfer]:
         # The side that asks is read first, as a response's length depends on its request.
-        openings = [RE_START_LINE.match(stream.read(0, 16)) for stream in conversation.sides]
-        client = int(bool(openings[0] and openings[0][1]))
+        opening = RE_START_LINE.match(conversation.sides[0].read(0, 16))
+        client = int(bool(opening and opening[1]))
         requests = list(self._messages(conversation, client, deque()))
         responses = self._messages(conversation, 1 - client, deque(each for each in requests if not each.status))
         for message in chain(requests, responses):
-            if any(stop > start for start, stop in message.spans):
+            if message.spans and _size(message):
                 yield from self._transfers(conversation, message)
 
     def finish(self) -> Iterator[Transfer]:
@@ -133,32 +134,32 @@ class HttpFiles(FileReader):
     def _transfers(self, conversation: Conversation, message: Message) -> Iterator[Transfer]:
         stream, headers, encodings = conversation.sides[message.side], message.headers, message.encodings
         location, time = message.location, conversation.turns[message.turn].time
-        name = printable(last_part(unquote(location.partition("/")[2])) or "") if location else None
+        name = printable(last_part(unquote(location.partition("/")[2])) or "") or None if location else None
         if "content-disposition" in headers:
             name = mime.file_name(mime.headers_of(_line(headers, "content-disposition"))) or name
-        transfer = Transfer(conversation.flow, time, message.side, self.name, name or None, location, ())
+        transfer = partial(Transfer, conversation.flow, time, message.side, self.name)
         content: Content = _body(stream, message, not encodings)
         part = RE_RANGE.match(headers.get("content-range", "")) if message.status in (206, None) else None
         if part and location:
             key = (self._client(conversation.flow), message.side, location, part[2], headers.get("etag"))
-            self._add_range(key, transfer, content, int(part[1]), int(part[2]), encodings)
+            self._add_range(key, transfer(name, location, ()), content, int(part[1]), int(part[2]), encodings)
             return
         content = self._decoder.decoded(content, encodings)
         if message.status:
             is_part = message.status == 206 and not (part and part[1] == "0" and int(part[2]) == _size(message))
-            yield transfer._replace(content=doubted(content, "it is a range of a file" if is_part else None))
+            yield transfer(name, location, doubted(content, "it is a range of a file") if is_part else content)
         elif headers.get("content-type", "").lower().startswith("multipart/"):
             body, fault = gathered(content, mime.MOST_BYTES)
             has_gap = any(stream.captured(*span) < span[1] - span[0] for span in message.spans)
             for each in mime.attachments(mime.headers_of(_line(headers, "content-type")), body, fault):
                 why = each.fault or (NOT_CAPTURED if has_gap else None)
-                yield transfer._replace(name=each.name, content=doubted([each.data], why))
+                yield transfer(each.name, location, doubted([each.data], why))
         elif message.method == b"PUT" or _size(message) > MOST_FORM:
-            yield transfer._replace(content=content)
+            yield transfer(name, location, content)
         else:
             body, fault = gathered(content, mime.MOST_BYTES)
             if not _is_form(headers, body):
-                yield transfer._replace(content=doubted([body], fault))
+                yield transfer(name, location, doubted([body], fault))
 
     def _client(self, flow: int) -> int:
         return self.flows["src"][self.flows["flow"].search_sorted(flow)]
@@ -214,7 +215,7 @@ def _frame_body(message: Message, stream: Stream, is_closed: bool) -> int:
         return _frame_chunks(message, stream)
     if status and not message.request and stream.read(at, at + 7) == b"HTTP/1.":  # it answers an unseen HEAD
         return at
-    if re.fullmatch("[0-9]{1,18}", length):
+    if RE_LENGTH.fullmatch(length):
         message.spans.append((at, at + int(length)))
     elif status:
         message.spans.append((at, stream.end))

@@ -17,16 +17,16 @@ operation, address, mac, time = pl.col("operation"), pl.col("address"), pl.col("
 unasked, announced, asks_all = pl.col("unasked"), pl.col("announced"), pl.col("asks_all")
 
 
-def _messages(messages: pl.DataFrame) -> pl.DataFrame:
+def _messages(events: pl.DataFrame) -> pl.LazyFrame:
     """announced: said to all. unasked: a reply to one host that had not asked. asks_all: an ordinary request."""
-    messages = messages.select("row", "time", "flow", "protocol", "operation", "vlan", *ADDRESSES).with_columns(
+    messages = events.select("row", "time", "flow", "protocol", "operation", "vlan", *ADDRESSES).with_columns(
         pl.col("vlan").fill_null(0),
         announced=(pl.col("dst_ip") == address) | pl.col("dst_ip").is_in(("ff02::1", "0.0.0.0", "255.255.255.255")),
     )
-    requests = messages.filter(operation == "request")
+    requests = messages.lazy().filter(operation == "request")  # most messages are, and few of them are ever copied
     replies = messages.filter(operation == "reply").with_columns(mac=pl.coalesce(mac, "src_mac")).sort("time")
     asking = requests.filter(pl.col("target").is_in(replies["address"].unique().implode()))
-    asking = asking.select("time", dst_ip="src_ip", address="target", asked=True).sort("time")
+    asking = asking.select("time", dst_ip="src_ip", address="target", asked=True).sort("time").collect()
     replies = replies.join_asof(
         asking, on="time", by=["dst_ip", "address"], tolerance=REPLY_WAIT, check_sortedness=False
     )
@@ -34,7 +34,7 @@ def _messages(messages: pl.DataFrame) -> pl.DataFrame:
     is_hearsay = ((mac != pl.col("src_mac")) & mac.is_in(messages["src_mac"].unique().implode())).fill_null(False)
     to_all = pl.col("dst_mac").str.head(5).is_in(("ff:ff", "33:33")).fill_null(True)
     claims = (
-        replies.with_columns(unasked=pl.col("asked").is_null() & ~announced & ~is_hearsay, asks_all=False),
+        replies.lazy().with_columns(unasked=pl.col("asked").is_null() & ~announced & ~is_hearsay, asks_all=False),
         requests.with_columns(unasked=False, asks_all=~announced & to_all),
     )
     return pl.concat(claims, how="diagonal").drop_nulls(["address", "mac"])
@@ -61,13 +61,14 @@ def _claims(messages: pl.DataFrame, scene: Scene) -> pl.DataFrame:
             asks=asks_all.sum(),
             has_one_target=pl.col("asked_for").min() == pl.col("asked_for").max(),
         )
+        .collect()
     )
     is_shared = pl.len().over("vlan", "address") > 1
     # Asking for one host again and again, from another's address, is a way to poison it.
     is_nagging = pl.col("has_one_target") & (pl.col("asks") > 5) & is_shared
     held = held.with_columns(uses=(pl.col("asks") > 0) & ~is_nagging)
     suspects = held.filter(~pl.col("uses"), pl.col("pushed") | (pl.col("announcements") > 5) | is_shared)
-    contested = claims.filter(address.is_in(suspects["address"].implode()))
+    contested = claims.filter(address.is_in(suspects["address"].implode())).collect()
     since = pl.col("since")
     is_incumbent = ((since == since.min()) & (since + SECOND < since.max())).over("vlan", "address")
     is_raced = mac.filter(pl.col("asked")).n_unique().over("vlan", "address", "dst_ip", time // SECOND) > 1

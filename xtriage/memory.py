@@ -13,7 +13,7 @@ ARENA_MAX = -8
 
 def share_one_heap() -> None:
     """Let each thread reuse what another has freed. For a process of xtriage's own, before it imports Polars."""
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,muzzy_decay_ms:0")
     if glibc := _glibc():
         glibc.mallopt(ARENA_MAX, 1)
 

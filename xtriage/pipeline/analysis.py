@@ -24,6 +24,7 @@ from xtriage.detectors.choosing import best_model, detectors_of_scan
 from xtriage.detectors.detector import run_detectors
 from xtriage.errors import InputError
 from xtriage.incidents.summary import summarise
+from xtriage.memory import release_freed
 from xtriage.model.store import load_card, model_path, save_model
 from xtriage.registry import ANOMALY_DETECTORS
 
@@ -44,6 +45,11 @@ class Request(NamedTuple):
 
 def analyse(draft: Path, sources: Sequence[Source], hashing: Hashing, request: Request) -> None:
     """Fill the folder `draft` with a case."""
+    _write_case(draft, sources, hashing, request)
+    write_sums(draft)  # once the tables have left memory
+
+
+def _write_case(draft: Path, sources: Sequence[Source], hashing: Hashing, request: Request) -> None:
     wanted, gating, baseline, intel, scanned_from = request
     name = wanted or best_model(sources)
     if gating and wanted is None and load_card(name).dataset:
@@ -63,9 +69,11 @@ def analyse(draft: Path, sources: Sequence[Source], hashing: Hashing, request: R
         hashing.check_unchanged()  # that is then the cause to name
         raise
     table = scored.table
+    release_freed()
     with ThreadPoolExecutor(1) as writer:
         written = writer.submit(write_table, draft, table)
         summary, verdicts = summarise(scored, detections)
+        release_freed()
         files.add_hashes(summary.findings, table)
         with progress.task("Storing the case"):
             write_part(draft, VERDICTS, verdicts)
@@ -93,4 +101,3 @@ def analyse(draft: Path, sources: Sequence[Source], hashing: Hashing, request: R
             intel=intel.uses if intel else [],
         )
         (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
-        write_sums(draft)

@@ -118,7 +118,9 @@ def address_texts(high: np.ndarray, low: np.ndarray) -> pl.Series:
 
 def mac_texts(numbers: np.ndarray) -> pl.Series:
     """Null for 0."""
-    return _joined(_HEX_PAIRS, numbers.astype(">u8").view(np.uint8).reshape(-1, 8)[:, 2:], numbers != 0)
+    macs = np.sort(pl.Series(numbers).unique().to_numpy())  # they repeat, and rows can share a text
+    found = _joined(_HEX_PAIRS, macs.astype(">u8").view(np.uint8).reshape(-1, 8)[:, 2:], macs != 0)
+    return found.gather(np.searchsorted(macs, numbers))
 
 
 def _joined(spellings: np.ndarray, octets: np.ndarray, present: np.ndarray) -> pl.Series:

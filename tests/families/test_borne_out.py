@@ -7,6 +7,8 @@ import pytest
 
 from tests.families.test_roles import FAR, RESOLVER, beacon
 from tests.families.test_steps import at, smb
+from tests.protocols.talking import record
+from tests.protocols.test_fuzz import HELLO
 from tests.wire import A, B, connection, lookup, udp
 from xtriage.detectors.detector import Match
 from xtriage.protocols.hosts import NAMES
@@ -129,7 +131,7 @@ def test_the_page_that_led_to_a_download_is_no_c2(findings, server, families):
 def test_an_exploit_kits_payload_is_named_beside_its_exploit(findings):
     fetched = web(1, SITE, "/?a=1", PAGE) + web(2, SITE, "/?a=2", b"CWS\x0a" + bytes(99)) + web(3, SITE, "/?a=3", NOISE)
     (found,) = findings((DOWNLOAD, fetched))
-    assert found.detail == "/?…: Flash file of 103 B and 1,200 B of random-looking data"
+    assert found.detail == "/?…: 1,200 B of random-looking data and Flash file of 103 B"
 
 
 @pytest.mark.parametrize(
@@ -199,3 +201,30 @@ def test_flagged_flows_stay_flagged_in_one_finding_each(scanned):
         ]
         summary = scanned(named("www.bing.com"), *parts)
         assert summary.totals.attack == sum(each.flows for each in summary.findings) == len(parts)
+
+
+def test_an_upload_that_was_cut_off_did_not_all_leave(findings):
+    head = b"POST /iz/ HTTP/1.1\r\nHost: a.example\r\nContent-Length: 155000\r\n\r\n"
+    (found,) = findings(("c2", connection(1, A, FAR, 40000, 80, [(head + bytes(1000 - len(head)), b"no")])))
+    assert found.detail.startswith("sent out 1,000 B")
+
+
+@pytest.mark.parametrize(("path", "family"), [("/", "suspect"), ("/uploading/id=18", "c2")])
+def test_a_claimed_popular_name_is_believed_only_of_its_front_page(findings, path, family):
+    found = findings(INFECTION, ("c2", web(5, SITE, path, PAGE, host="www.google.com")))
+    assert set(by_family(found)) == {DOWNLOAD, family}
+
+
+@pytest.mark.parametrize(("calls", "family"), [(1, DOWNLOAD), (3, "c2")])
+def test_one_large_transfer_over_tls_is_a_download(findings, calls, family):
+    talk = [(record(HELLO), bytes(60_000)), (b"\x17", bytes(60_000))]
+    timed = [pair for n in range(calls) for pair in connection(60 * n, A, SITE, 40000 + n, 443, talk)]
+    assert [each.family for each in findings(("c2", timed))] == [family]
+
+
+@pytest.mark.parametrize(
+    ("greeting", "name"), [(b"SALES-PC7", "SALES-PC7"), (b"localhost", None), (b"a.example", None)]
+)
+def test_a_computer_names_itself_to_a_mail_server(scanned, greeting, name):
+    mail = connection(9, A, DROP, 41999, 587, [(b"", b"220 x ESMTP\r\n"), (b"EHLO %s\r\n" % greeting, b"250 x\r\n")])
+    assert scanned(("c2", beacon()), (None, mail)).hosts[0].name == name

@@ -18,6 +18,7 @@ from xtriage.families.shared import is_address_service, is_well_known_site
 from xtriage.flows.grouping import Groups, pair_ids
 from xtriage.flows.traffic import Traffic
 from xtriage.protocols.http import HTTP
+from xtriage.protocols.tls import TLS
 
 NAMES = (c2.C2.name, malware_download.MalwareDownload.name, exfiltration.Exfiltration.name, suspect.Suspect.name)
 C2, DOWNLOAD, THEFT, SUSPECT = range(len(NAMES))
@@ -26,6 +27,8 @@ LEAST_UNSEEN_FILE = 1000
 LEAST_UNSEEN_UPLOAD = 1000
 """A flow of requests with no body must send this much for their headers to be the loot."""
 FEW_FLOWS = 2
+LEAST_TRANSFER, LONGEST_TRANSFER, MOSTLY_INBOUND = 100_000, 60, 50
+"""Bytes, seconds, and bytes received for each that was sent."""
 
 
 @dataclass
@@ -99,6 +102,8 @@ def _contacts(traffic: Traffic, rows: np.ndarray, families: np.ndarray, places: 
 def _check_steps(contact: _Contact, traffic: Traffic) -> None:
     """Within one contact: an upload needs data to have left, and a check-in is no download, whatever its answer."""
     if (contact.families == C2).all():
+        if _is_one_transfer(contact, traffic):
+            contact.rename(C2, DOWNLOAD)
         return
     uploads = contact.of(THEFT)
     small = {each.row for each in uploads if traffic.sent[each.row] < LEAST_UNSEEN_UPLOAD}
@@ -165,8 +170,22 @@ def _is_honest(contact: _Contact) -> bool:
     """Whether the far end is a site that malware only consults. A claimed name counts if the answers fit it."""
     if contact.name:
         return is_well_known_site(contact.name) or is_address_service(contact.name)
-    is_brief = all(each.is_served and not (each.sent or each.brings_file) for each in contact.exchanges)
-    return bool(contact.exchanges) and is_brief and is_address_service(contact.claimed or "")
+    if not (contact.claimed and contact.exchanges) or any(each.sent for each in contact.exchanges):
+        return False
+    if is_address_service(contact.claimed):
+        return all(each.is_served and not each.brings_file for each in contact.exchanges)
+    is_front_page = all(
+        each.uri == "/" and (each.kind == "HTML" or each.status // 100 == 3) for each in contact.exchanges
+    )
+    return is_front_page and len(contact.exchanges) <= FEW_FLOWS and is_well_known_site(contact.claimed)
+
+
+def _is_one_transfer(contact: _Contact, traffic: Traffic) -> bool:
+    """One short TLS connection that brought far more than it sent. A C2 server is called again, or stayed with."""
+    row = contact.rows[0]
+    if len(contact.rows) > 1 or traffic.duration[row] > LONGEST_TRANSFER or not len(traffic.events(TLS, contact.rows)):
+        return False
+    return bool(traffic.received[row] >= max(LEAST_TRANSFER, MOSTLY_INBOUND * traffic.sent[row]))
 
 
 def _is_attempt(contact: _Contact, fetches: list[Exchange], traffic: Traffic) -> bool:

@@ -65,7 +65,7 @@ class C2(Channel):
         else:
             description.technique = "T1095" if len(payloads) or traffic.is_icmp[rows].all() else "T1071"
         if len(requests) and not is_inbound(traffic, rows).any():
-            description.detail = description.detail or _requests_text(requests)
+            description.detail = description.detail or _requests_text(traffic, requests)
             description.files = _programs(requests)
             if description.files:
                 description.detail += f"; received {files_text(description.files)}"
@@ -86,7 +86,7 @@ class C2(Channel):
             description.summary += f", one session of {show_quantity(round(traffic.duration[main[0]]), 's')}"
 
 
-def _requests_text(requests: Records) -> str:
+def _requests_text(traffic: Traffic, requests: Records) -> str:
     """The commonest of those that only ask, without their queries; and what the others sent."""
     counts: Counter[str] = Counter()
     for (method, uri, size), count in Counter(requests.rows("method", "uri", "request_length")).items():
@@ -95,7 +95,7 @@ def _requests_text(requests: Records) -> str:
     uploads = uploads_of(requests)
     told = [
         listing([text for text, _ in counts.most_common()], 2),
-        f"sent out {uploads_text(uploads)}" if len(uploads) else "",
+        f"sent out {uploads_text(traffic, uploads)}" if len(uploads) else "",
     ]
     return "; ".join(filter(None, told))
 

@@ -11,6 +11,7 @@ import numpy as np
 from xtriage.families.common import CODE, unique
 from xtriage.flows.features.feature import show_quantity
 from xtriage.flows.records import Records
+from xtriage.flows.traffic import Traffic
 from xtriage.protocols.file_types import COMPRESSED, PAGE_PARTS, UNMARKED
 from xtriage.results.scan import File
 from xtriage.wording import counted, listing, shortened
@@ -124,11 +125,15 @@ def uploads_of(requests: Records) -> Records:
     return requests.take(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 0)])
 
 
-def uploads_text(uploads: Records) -> str:
+def uploads_text(traffic: Traffic, uploads: Records) -> str:
     """Such as "408 B of binary data in 2 POSTs to /gate.php". The paths that took most come first."""
     by_path: Counter[str] = Counter()
-    for uri, size in uploads.rows("uri", "request_length"):
-        by_path[(uri or "").partition("?")[0]] += size
+    # A request declares its length, but the server may hang up before all of it has left.
+    room = dict(zip(uploads.row.tolist(), traffic.sent[uploads.row].tolist(), strict=True))
+    for row, (uri, size) in zip(uploads.row.tolist(), uploads.rows("uri", "request_length"), strict=True):
+        left = min(size, int(room[row])) if traffic["is_sized"][row] else size
+        by_path[(uri or "").partition("?")[0]] += left
+        room[row] -= left
     kinds, methods = set(uploads["request_type"]), set(uploads["method"])
     content = content_text(kinds.pop() if len(kinds) == 1 else None, by_path.total())
     count = counted(len(uploads), shortened(methods.pop() or "request", 12) if len(methods) == 1 else "request")

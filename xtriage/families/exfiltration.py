@@ -83,4 +83,4 @@ def _http(traffic: Traffic, rows: np.ndarray, description: Description) -> str:
     if not len(uploads) or is_inbound(traffic, rows).any():
         return ""
     description.urls = urls_of(traffic, uploads)
-    return f"sent out {uploads_text(uploads)}"
+    return f"sent out {uploads_text(traffic, uploads)}"

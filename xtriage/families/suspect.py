@@ -37,8 +37,8 @@ class Suspect(Family):
         for row, ((name, claimed), address) in zip(rows.tolist(), far_ends, strict=True):
             if is_address_service(name or claimed or ""):
                 services.append(name or f"{address} (claimed name: {claimed})")
-            elif name and is_well_known_site(name):
-                sites.append(name)
+            elif is_well_known_site(name or claimed or ""):
+                sites.append(name or f"{address} (claimed name: {claimed})")
             elif row in latest or (name or address) not in others:
                 others[name or address] = _exchange_text(shortened(name or address), latest.get(row))
         told = [

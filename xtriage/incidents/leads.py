@@ -11,7 +11,7 @@ from xtriage.detectors.scoring import Scored
 from xtriage.explain.reasons import reasons_of
 from xtriage.explain.shap import shap_values
 from xtriage.families.carried import content_text, exchanges_of, path_text
-from xtriage.families.common import RUNNABLE
+from xtriage.families.common import RUNNABLE, bytes_each_way
 from xtriage.families.exfiltration import MAIL_PORTS
 from xtriage.families.shared import is_well_known_site
 from xtriage.flows.features.feature import show_quantity
@@ -110,6 +110,8 @@ def _circumstances(traffic: Traffic, row: int, taken: dict[str, list[Finding]], 
     if delays:
         delay, number = min(delays, key=lambda pair: (pair[0] < 0, abs(pair[0])))
         facts.append(f"{show_quantity(round(abs(delay)), 's')} {'before' if delay < 0 else 'after'} finding {number}")
+        if not deed and traffic["is_sized"][row] and not traffic.is_one_sided:
+            facts[-1] += ", " + (bytes_each_way(traffic, np.array([row])) if traffic.answered[row] else "not answered")
     if deed and len(distinct(traffic.client[traffic.rows_to(traffic.server[row])])) == 1:
         facts.append("no other host goes there")
     return facts

@@ -22,6 +22,7 @@ MOST_USERS = 5
 FEW_UNANSWERED = 2
 """A host that names more accounts than this, and logs in as none of them, is only trying them."""
 RE_GARBLED = r'[?"\\]'
+"""A name in a code page that is not known."""
 WINDOWS_LOGINS = ("kerberos", "ntlm", "smb")
 """Other logins, such as mail's and FTP's, may be the malware's own."""
 
@@ -46,13 +47,16 @@ def parties_of(traffic: Traffic, findings: Sequence[Finding]) -> list[Party]:
 def _names(traffic: Traffic, hosts: np.ndarray) -> dict[int, str]:
     """What a host most often calls itself, or else the shortest name that DNS gives it."""
     names = traffic.table.events.get(NAMES, NAMES.empty()).filter(pl.col("host").is_in(hosts.tolist()))
-    # A relay passes on the names of both its victims, and one may be spelled in a code page that is not known.
-    told = pl.col("source") == "ntlm"
-    is_passed_on = told & (pl.col("name").str.to_lowercase().n_unique().over("host", "source") > 1)
-    names = names.filter(pl.col("name") != "", ~is_passed_on)
+    # A relay passes on the names of both its victims, and a spammer greets with any.
+    is_borrowed = pl.col("source").is_in(("ntlm", "smtp")) & (
+        pl.col("name").str.to_lowercase().n_unique().over("host", "source") > 1
+    )
+    names = names.filter(pl.col("name") != "", ~is_borrowed)
     alike = names.group_by("host", pl.col("name").str.to_lowercase().alias("key"))
     best = alike.agg(
-        pl.col("name").first(), own=(~IS_RESOLVED).sum(), garbled=pl.col("name").first().str.contains(RE_GARBLED)
+        pl.col("name").first(),
+        own=(~IS_RESOLVED & (pl.col("source") != "smtp")).sum(),
+        garbled=pl.col("name").first().str.contains(RE_GARBLED),
     )
     best = best.sort("garbled", -pl.col("own").cast(pl.Int64), pl.col("name").str.len_chars(), "name").unique(
         "host", keep="first"

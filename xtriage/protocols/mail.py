@@ -32,6 +32,8 @@ MAIL = EventKind(
 )
 
 GREETINGS = (b"EHLO", b"HELO", b"LHLO")
+RE_COMPUTER_NAME = re.compile(rb"(?i)(?!(localhost|user|unknown)$)[a-z][a-z0-9-]{2,14}")
+"""A program on Windows greets with its computer's name."""
 RE_ADDRESS = re.compile(rb":\s*(?:<([^>]*)>|(\S*))")
 RE_SUBJECT = re.compile(rb"^subject:[ \t]*(.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
 RE_PART_HEAD = re.compile(rb"^content-(?:type|disposition):.*\n(?:.+\n)*\n?", re.IGNORECASE | re.MULTILINE)
@@ -112,6 +114,8 @@ class SmtpParser(SaslParser):
         mailbox = windows_text(address[1] or address[2] or b"") if address else None
         if verb in GREETINGS:
             self.helo = windows_text(argument)
+            if RE_COMPUTER_NAME.fullmatch(argument):
+                self.out.emit(NAMES, chunk, side=chunk.side, name=self.helo, source=self.protocol)
         elif verb == b"AUTH":
             self.start_login(chunk, argument)
             return

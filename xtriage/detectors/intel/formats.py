@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from pathlib import Path
 
@@ -34,6 +35,7 @@ OTHER_COLUMNS = {
     "note": ("description", "comment", "malware", "threat", "reason", "name"),
 }
 RE_COMPARISON = r"(?:(?:ipv[46]-addr|domain-name|url):value|_refs?(?:\[\*\])?\.value|hashes\.[^\s=]+|ja[34][^\s=]*)\s*(?:(?:=|ISSUBSET)\s*'(?:[^'\\]|\\.)*'|IN\s*\([^)]*\))"  # noqa: E501
+RE_QUOTED = r"'(?:[^'\\]|\\.)*'"
 OBSERVABLES = ("ipv4-addr", "ipv6-addr", "domain-name", "url", "file")
 RE_MISP_TYPE = r"^(ip-(src|dst)|domain|hostname|url|(filename\||malware-sample$)?(md5|sha1|sha256)?$|ja3-|ja4|x509-fingerprint-sha256)"  # noqa: E501
 
@@ -70,8 +72,10 @@ def entries_in(path: Path) -> tuple[str, pl.DataFrame]:
     if not is_json and _is_table(source):
         return "line", _of_table(path)
     with source.open() as stream:
-        text = as_text(stream, source).read()
-    return ("object", _of_json(text, source.name)) if is_json else ("line", _of_lines(text))
+        if not is_json:
+            return "line", _of_lines(as_text(stream, source).read())
+        # JSON needs no line endings translated, which is most of the cost of reading it as text.
+        return "object", _of_json(stream.read().decode(json.detect_encoding(source.head), "replace"), source.name)
 
 
 def _is_table(source: Source) -> bool:
@@ -113,10 +117,8 @@ def _of_json(text: str, name: str) -> pl.DataFrame:
 
 def _of_stix(objects: list[_Node]) -> pl.DataFrame:
     """Beside indicators, observables are context, and may be the victim's own. Alone, they are the list."""
-    rows = [
-        (at, each.pattern, each.name, each.revoked) for at, each in enumerate(objects, 1) if each.type == "indicator"
-    ]
-    if not rows:
+    places = [at for at, each in enumerate(objects) if each.type == "indicator"]
+    if not places:
         observed = [
             (at, str(value))
             for at, each in enumerate(objects, 1)
@@ -124,11 +126,17 @@ def _of_stix(objects: list[_Node]) -> pl.DataFrame:
             for value in (each.hashes.values() if each.hashes else [each.value or each.name])
         ]
         return _typed(pl.DataFrame(observed, {"place": pl.UInt32, "text": pl.String}, orient="row"))
-    schema = {"place": pl.UInt32, "pattern": pl.String, "note": pl.String, "revoked": pl.Boolean}
-    found = pl.DataFrame(rows, schema, orient="row").with_columns(text=pl.col("pattern").str.extract_all(RE_COMPARISON))
-    values = pl.col("text").str.replace(r"^.*?(=|ISSUBSET|IN\s*\()", "").str.extract_all(r"'(?:[^'\\]|\\.)*'")
-    if_any = pl.when(pl.col("text").list.len() > 0).then("text")  # a row with none stays, to be counted
-    found = found.with_columns(if_any).explode("text").with_columns(values).with_columns(if_any).explode("text")
+    indicators = [objects[at] for at in places]
+    found = pl.DataFrame(
+        [
+            pl.Series("place", places, pl.UInt32) + 1,
+            pl.Series("pattern", [each.pattern for each in indicators], pl.String),
+            pl.Series("note", [each.name for each in indicators], pl.String),
+            pl.Series("revoked", [each.revoked for each in indicators], pl.Boolean),
+        ]
+    ).lazy()
+    found = _each_match(found, pl.col("pattern"), RE_COMPARISON)
+    found = _each_match(found, pl.col("text").str.replace(r"^[^=(]*(=|\(|ISSUBSET)", ""), RE_QUOTED)
     refusal = (
         pl.when("revoked")
         .then(pl.lit("revoked"))
@@ -136,7 +144,14 @@ def _of_stix(objects: list[_Node]) -> pl.DataFrame:
         .then(pl.lit("its pattern gives no address, domain, URL or hash"))
     )
     unquoted = pl.col("text").str.slice(1).str.head(-1).str.replace_all(r"\\(.)", "$1")
-    return _typed(found.with_columns(refusal=refusal, text=pl.coalesce(unquoted, "pattern", pl.lit(""))))
+    found = found.with_columns(refusal=refusal, text=pl.coalesce(unquoted, "pattern", pl.lit("")))
+    return _typed(found.collect(engine="streaming"))
+
+
+def _each_match(rows: pl.LazyFrame, source: pl.Expr, pattern: str) -> pl.LazyFrame:
+    """A row for each match, as `text`. A row with none stays, to be counted."""
+    matches = rows.with_columns(text=source.str.extract_all(pattern))
+    return matches.with_columns(pl.when(pl.col("text").list.len() > 0).then("text")).explode("text")
 
 
 def _attributes(node: _Node, title: str | None) -> list[tuple[_Attribute, str | None]]:

@@ -126,7 +126,7 @@ def _classified(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(key=text.str.to_lowercase())
     has_parts = rows["key"].str.contains(r"[/:?*]|^\.|\.$")
     host, path, query = url_parts(key)
-    parted = rows.filter(has_parts).lazy().with_columns(key=host, path=path, query=query).collect()
+    parted = rows.filter(has_parts).lazy().with_columns(key=host, path=path, query=query).collect(engine="streaming")
     rows = pl.concat([rows.filter(~has_parts).with_columns(path=pl.lit(""), query=pl.lit("")), parted])
 
     is_ipv4, path = key.str.contains(RE_IPV4), pl.col("path")
@@ -141,7 +141,7 @@ def _classified(rows: pl.DataFrame) -> pl.DataFrame:
         .when(is_bare & key.str.contains(RE_HASH))
         .then(pl.lit("hash"))
     )
-    rows = rows.lazy().with_columns(kind=kind, is_ipv4=is_ipv4).collect()
+    rows = rows.lazy().with_columns(kind=kind, is_ipv4=is_ipv4).collect(engine="streaming")
     networks, others = rows.filter(kind="network"), rows.filter(pl.col("kind").ne_missing("network"))
     others = others.with_columns(key=pl.when(kind="url").then(key + "/" + path).otherwise(key))
     return pl.concat([_with_halves(networks), others], how="diagonal")

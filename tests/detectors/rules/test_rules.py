@@ -99,6 +99,11 @@ def test_an_attack_in_a_cookie_is_found_but_not_one_in_the_page_that_referred(ju
     assert not judged(web("/", headers=f"Referer: http://a.example/?id={quote(INJECTION)}\r\nA: b\r\n")).detections
 
 
+def test_bodies_need_not_be_utf_8(judged):
+    frames = web("/", "name=caf\xe9", answer="caf\xe9") + web("/x", answer="uid=33(www) gid=33(caf\xe9), and so on")
+    assert names(judged(frames).detections) == {"command output in a response"}
+
+
 def test_zeeks_logs(tmp_path):
     def record(number, port, **fields):
         ends = {"id.orig_h": PC, "id.orig_p": 40000 + number, "id.resp_h": SERVER, "id.resp_p": port}

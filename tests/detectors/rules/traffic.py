@@ -85,7 +85,7 @@ def web(uri, body="", method=None, headers="", status=200, answer="ok", **where)
     )
     head += f"{headers}Content-Length: {len(body)}\r\n\r\n"
     response = f"HTTP/1.1 {status} X\r\nContent-Length: {len(answer)}\r\n\r\n{answer}"
-    return tcp([(0, head.encode() + body), (1, response.encode())], 80, **where)
+    return tcp([(0, head.encode() + body), (1, response.encode("latin-1"))], 80, **where)
 
 
 browse = partial(web, server=FAR)

@@ -50,9 +50,8 @@ def _suspects(http: pl.DataFrame, scene: Scene) -> pl.DataFrame:
 def _leaks(http: pl.DataFrame, _: Scene) -> pl.DataFrame:
     """Responses that hold a command's output or a system file. A long page may only be writing about one."""
     is_short = (pl.col("response_length") < LONGEST_LEAK) & pl.col("response_type").is_in(TEXTS)
-    # A body that is not UTF-8 becomes null, and is searched in full.
-    is_hinted = pl.col("response_body").cast(pl.String, strict=False).str.contains_any(patterns.OUTPUT_HINTS)
-    hinted = http.filter(is_short & is_hinted.fill_null(True))
+    is_hinted = pl.any_horizontal(pl.col("response_body").bin.contains(hint) for hint in patterns.OUTPUT_HINTS)
+    hinted = http.filter(is_short & is_hinted)
     return hinted.filter(latin1(hinted["response_body"]).str.contains(patterns.COMMAND_OUTPUT))
 
 

@@ -104,4 +104,4 @@ LOOSE = (
 """Enough on its own where the server is the site's: a search engine or an advertiser is sent such text innocently."""
 COMMAND_OUTPUT = r"uid=\d+\([^)\n]+\) gid=\d+|root:[x*!]?:0:0:|; for 16-bit app support|Volume Serial Number is"
 """In a response, it shows that a command ran or that a system file was read."""
-OUTPUT_HINTS = [") gid=", ":0:0:", "16-bit app", "Volume Serial"]
+OUTPUT_HINTS = (b") gid=", b":0:0:", b"16-bit app", b"Volume Serial")

@@ -5,26 +5,30 @@ import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 import dpkt
 
 from lab.corpus import Packet, pcap_bytes
 from lab.passwords import Passwords
+from xtriage.protocols import PROTOCOLS, http
 
 TURN, TLS_HANDSHAKE, LATE_TURN, LATE_AFTER, STUB = 2048, 8192, 300, 48_000, 5
 DATAGRAM, DATAGRAMS = 96, 16
-WHOLE_UDP = {53, 67, 68, 88, 137, 138, 546, 547, 5353, 5355}
+WHOLE_UDP = {68, 88, 138, 546, *(port for protocol in PROTOCOLS for port in protocol.udp_ports)}
 NEIGHBOUR_DISCOVERY = range(133, 138)
 ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
 VLAN_TAGS, IPV4, IPV6 = (b"\x81\x00", b"\x88\xa8"), b"\x08\x00", b"\x86\xdd"
 IPV6_OPTIONS, IPV6_FRAGMENT = (0, 43, 60), 44
 SYN = 2
 
-RE_MESSAGE = re.compile(rb"[A-Z-]{3,16} \S+ HTTP/1\.|(?:GET|POST) /|HTTP/1\.[01] \d{3}|\x00...[\xfe\xff]SMB", re.DOTALL)
-RE_ENCRYPTED = re.compile(rb"[\x14\x15\x17]\x03[\x00-\x04]|\x00...\xfdSMB", re.DOTALL)
+# Messages are recognised as a scan recognises them.
+RE_MESSAGE = re.compile(b"|".join(opening for protocol in PROTOCOLS for opening in protocol.messages), re.DOTALL)
+RE_DATAGRAM = re.compile(b"|".join(opening for protocol in PROTOCOLS for opening in protocol.udp), re.DOTALL)
+RE_HTTP, RE_CHAINED = (re.compile(b"|".join(some)) for some in (http.PROTOCOL.messages, http.PROTOCOL.chained))
+RE_ENCRYPTED = re.compile(rb"[\x14\x15\x17]\x03[\x00-\x04]")
 RE_HANDSHAKE = re.compile(rb"\x16\x03[\x00-\x04]")
-RE_QUIC_INITIAL = re.compile(rb"[\xc0-\xcf](?:\0\0\0\x01|\xff\0\0.)|[\xd0-\xdf]\x6b\x33\x43\xcf", re.DOTALL)
 SSH_CLEAR_TURNS = 2  # the banner and the list of algorithms
 
 
@@ -34,6 +38,8 @@ class Side:
     """How much more of this turn is kept."""
     total: int = 0
     ssh_turns: int = 0
+    may_chain: bool = False
+    """Its latest message is a request with no body, so the next may follow at once."""
     kept: dict[int, bytes] = field(default_factory=dict)
     """By sequence number, so that a repeat keeps the same."""
 
@@ -42,12 +48,28 @@ class Side:
 class Stream:
     sides: tuple[Side, Side] = field(default_factory=lambda: (Side(), Side()))
     speaker: int | None = None
+    is_pipelined: bool = False
     passwords: Passwords = field(default_factory=Passwords)
 
     def keep(self, speaker: int, sequence: int, payload: bytes) -> bytes:
         side = self.sides[speaker]
         if sequence in side.kept:
             return side.kept[sequence][: len(payload)]
+        starts, size = [0], 0
+        for found in RE_HTTP.finditer(payload):
+            self.is_pipelined |= side.may_chain and (speaker == self.speaker or found.start() > 0)
+            if self.is_pipelined or not found.start():
+                starts += [found.start()] * (found.start() > 0)
+                side.may_chain = bool(RE_CHAINED.match(payload, found.start()))
+        for start, stop in pairwise([*starts, len(payload)]):
+            if taken := self.take(speaker, payload[start:stop]):
+                size = start + taken
+        side.kept[sequence] = (self.passwords.replace(payload) if size else payload)[: max(size, STUB)]
+        return side.kept[sequence]
+
+    def take(self, speaker: int, payload: bytes) -> int:
+        """How much is kept of bytes in which no message starts, unless at the first."""
+        side = self.sides[speaker]
         if RE_ENCRYPTED.match(payload):
             side.left = 0
         elif speaker != self.speaker or RE_MESSAGE.match(payload):
@@ -57,8 +79,7 @@ class Stream:
                 side.left *= side.ssh_turns <= SSH_CLEAR_TURNS
         size = min(len(payload), side.left)
         self.speaker, side.left, side.total = speaker, side.left - size, side.total + size
-        side.kept[sequence] = (self.passwords.replace(payload) if size else payload)[: max(size, STUB)]
-        return side.kept[sequence]
+        return size
 
 
 def transport(frame: bytes) -> tuple[int | None, bytes, bytes, int, int] | None:
@@ -107,7 +128,7 @@ def cut(packets: Iterable[Packet]) -> Iterator[Packet]:
 def is_kept_whole(protocol: int, frame: bytes, start: int) -> bool:
     if protocol == UDP:
         ports = struct.unpack_from("!HH", frame, start)
-        return not WHOLE_UDP.isdisjoint(ports) or bool(RE_QUIC_INITIAL.match(frame, start + 8))
+        return not WHOLE_UDP.isdisjoint(ports) or bool(RE_DATAGRAM.match(frame, start + 8))
     if protocol == ICMP6:
         return frame[start] in NEIGHBOUR_DISCOVERY or frame[start] < 128  # an error's quote is headers
     return protocol == ICMP and frame[start] in (3, 11)

@@ -56,7 +56,7 @@ def test_turns_shrink_once_a_side_has_48_kb():
 
 def test_datagrams():
     assert kept_udp(53, [bytes(700)] * 20) == [700] * 20
-    assert kept_udp(443, [b"\xc3\0\0\0\x01".ljust(1200), b"\x43".ljust(1200)]) == [1200, 96]
+    assert kept_udp(443, [b"\xc3\0\0\0\x01\x08".ljust(1200), b"\x43".ljust(1200)]) == [1200, 96]
     assert kept_udp(9999, [bytes(700)] * 20) == [96] * 16 + [0] * 4
 
 

@@ -39,8 +39,10 @@ class Suspect(Family):
                 services.append(name or f"{address} (claimed name: {claimed})")
             elif is_well_known_site(name or claimed or ""):
                 sites.append(name or f"{address} (claimed name: {claimed})")
-            elif row in latest or (name or address) not in others:
-                others[name or address] = _exchange_text(shortened(name or address), latest.get(row))
+            elif row in latest:
+                others[name or address] = _exchange_text(shortened(name or address), latest[row])
+            elif traffic.sent[row]:
+                others.setdefault(name or address, shortened(name or address))
         told = [
             services and f"used the IP look-up service {listing(unique(services), 2)}",
             sites and f"contacted {listing(unique(sites), 3)}: popular, so perhaps a test of its connection",
@@ -51,9 +53,7 @@ class Suspect(Family):
         return Description(summary, None, UNKNOWN, [], side.affected, side.relays, detail=detail)
 
 
-def _exchange_text(server: str, exchange: Exchange | None) -> str:
-    if not exchange:
-        return server
+def _exchange_text(server: str, exchange: Exchange) -> str:
     answer = f"answered {exchange.status}" if exchange.status else "no answer"
     answer = content_text(exchange.kind, exchange.size) if exchange.is_served else answer
     return f"{server}{path_text(exchange.uri, 30)} ({answer})"

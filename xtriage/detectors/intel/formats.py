@@ -74,8 +74,7 @@ def entries_in(path: Path) -> tuple[str, pl.DataFrame]:
     with source.open() as stream:
         if not is_json:
             return "line", _of_lines(as_text(stream, source).read())
-        # JSON needs no line endings translated, which is most of the cost of reading it as text.
-        return "object", _of_json(stream.read().decode(json.detect_encoding(source.head), "replace"), source.name)
+        return "object", _of_json(stream.read(), source.name)
 
 
 def _is_table(source: Source) -> bool:
@@ -103,9 +102,9 @@ def _of_table(path: Path) -> pl.DataFrame:
     return _typed(cells_of_rows.drop_nulls("text").sort("place", maintain_order=True))
 
 
-def _of_json(text: str, name: str) -> pl.DataFrame:
+def _of_json(content: bytes, name: str) -> pl.DataFrame:
     try:
-        document = msgspec.json.decode(text, type=list[_Node] | _Node)
+        document = msgspec.json.decode(_as_utf8(content), type=list[_Node] | _Node)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{name}: is neither a STIX bundle nor a MISP event ({error})") from None
     roots = document if isinstance(document, list) else [document]
@@ -113,6 +112,12 @@ def _of_json(text: str, name: str) -> pl.DataFrame:
     if any(each.type for each in objects):
         return _of_stix(objects)
     return _of_misp([pair for root in roots for pair in _attributes(root, None)])
+
+
+def _as_utf8(content: bytes) -> bytes | str:
+    """A large bundle is nearly always ASCII, and is then not copied."""
+    encoding = json.detect_encoding(content)
+    return content if encoding == "utf-8" and content.isascii() else content.decode(encoding, "replace")
 
 
 def _of_stix(objects: list[_Node]) -> pl.DataFrame:

@@ -13,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 FOR_USERS = [*PROJECT["dependencies"], *EXTRAS["cicflowmeter"], *EXTRAS["dask"]]
+NOT_IMPORTED = {"lz4", "psutil", "pymispwarninglists"}  # loaded by name, by joblib, and as data files
 BENCHMARK_PEERS = {"trustee", "woodelf"}  # they run in interpreters of their own
 
 
@@ -40,6 +41,14 @@ def test_every_import_is_declared(folder):
         if module not in known and not declared & set(map(canonicalize_name, providers.get(module, [module])))
     }
     assert not undeclared
+
+
+def test_every_dependency_is_used():
+    providers = packages_distributions()
+    modules = {module for path in (ROOT / "xtriage").rglob("*.py") for module in imported(path)}
+    used = {canonicalize_name(name) for module in modules for name in providers.get(module, [])}
+    required = (each for each in map(Requirement, PROJECT["dependencies"]) if not each.marker)
+    assert {canonicalize_name(each.name) for each in required} - used == NOT_IMPORTED
 
 
 def test_every_requirement_has_a_floor():

@@ -7,10 +7,10 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from http.client import responses
 
-import dpkt
 import numpy as np
 
 from xtriage.capture.packet import ICMP, ICMP6, LATER_FRAGMENT, TCP, Batch
+from xtriage.flows.identity import time_text
 from xtriage.flows.packet_line import PacketLine
 from xtriage.flows.packets import Numbered
 from xtriage.protocols import dns, http, ssh, tls
@@ -18,6 +18,7 @@ from xtriage.protocols.events import Events
 from xtriage.protocols.reading import EventReader
 
 MOST_CHARACTERS = 200
+TCP_FLAGS = ("FIN", "SYN", "RST", "PUSH", "ACK", "URG", "ECE", "CWR")
 
 
 def packet_lines(batches: Generator[Numbered, None, None], most: int) -> list[PacketLine]:
@@ -45,11 +46,11 @@ def packet_lines(batches: Generator[Numbered, None, None], most: int) -> list[Pa
 def _line(packet: np.void, data: np.ndarray, frame: int, outbound: bool) -> PacketLine:
     return PacketLine(
         frame=frame,
-        time=f"{np.datetime64(int(packet['time']), 'ns').astype('M8[us]')}Z",
+        time=time_text(int(packet["time"])),
         outbound=outbound,
         bytes=int(packet["ip_length"]),
         payload=int(packet["payload"]),
-        flags=dpkt.tcp.tcp_flags_to_str(int(packet["flags"])) if packet["protocol"] == TCP else "",
+        flags=",".join(name for bit, name in enumerate(TCP_FLAGS) if packet["flags"] >> bit & 1),
         content=_kind(packet, data),
     )
 

@@ -61,6 +61,16 @@ def test_in_a_spreadsheet(cli, hostile, tmp_path):
         assert [cell for cell in cells if cell.startswith(("=", "+", "@")) or "\x1b" in cell] == []
 
 
+@pytest.mark.parametrize("hidden", ["\xad", "\u061c", "\u200b", "\u202e", "\u2060", "\ufeff", "\U000e0041", "\x9b"])
+def test_a_character_that_is_not_shown_is_spelled_out(cli, scanned, tmp_path, hidden):
+    api.mark("unsure", flows=[1], note=f"näme{hidden}.exe")
+    api.mark("unsure", flows=[2], note="-1")
+    cli("report", "-o", tmp_path / "report.html")
+    texts = [cli("cases", "show", "--format", form).out for form in ("table", "csv")]
+    for text in (*texts, (tmp_path / "report.html").read_text(encoding="utf-8")):
+        assert f"näme{hidden.encode('unicode_escape').decode()}.exe" in text and hidden not in text
+
+
 def test_in_the_report(cli, hostile, tmp_path):
     tags, texts, parser = [], [], HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, attributes: tags.append((tag, attributes)), texts.append

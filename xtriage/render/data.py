@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # A spreadsheet runs a cell that starts like this. A lone dash is a common "none", and harmless.
 RE_FORMULA = r"^([=+@\t\r]|-.)"
-CONTROLS = list(map(chr, (*range(9), *range(11, 32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A))))
+RE_UNUSUAL = r"[^\t\n -~]"
 
 
 def print_json(result: msgspec.Struct) -> None:
@@ -60,7 +60,11 @@ def _inert(rows: pl.DataFrame) -> pl.DataFrame:
     """With no text that a spreadsheet would run, or a terminal act on."""
     import polars as pl
 
-    texts = rows.select(pl.col(pl.String))
-    risky = [column.name for column in texts if column.str.contains(f"{RE_FORMULA}|[{''.join(CONTROLS)}]").any()]
-    spelled = [control.encode("unicode_escape").decode() for control in CONTROLS]
-    return rows.with_columns(pl.col(risky).str.replace_many(CONTROLS, spelled).str.replace(RE_FORMULA, "'$1"))
+    for column in rows.select(pl.col(pl.String)):
+        if len(risky := column.filter(column.str.contains(f"{RE_FORMULA}|{RE_UNUSUAL}"))):
+            from xtriage.render.text import safe
+
+            unusual = risky.str.extract_all(RE_UNUSUAL).explode().drop_nulls().unique()
+            spelled = column.str.replace_many(unusual.to_list(), list(map(safe, unusual))) if len(unusual) else column
+            rows = rows.with_columns(spelled.str.replace(RE_FORMULA, "'$1"))
+    return rows

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+import unicodedata
 from typing import Any
 
 from rich.console import Console
@@ -13,8 +14,8 @@ from rich.text import Text
 
 from xtriage.render.table import FittedTable
 
-# Control characters, and the Unicode marks that reorder or hide text.
-RE_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+UNSAFE_CATEGORIES = ("Cc", "Cf", "Cs", "Zl", "Zp")
+"""Unicode's controls, marks that reorder or hide text, surrogates and line breaks."""
 RE_TRAILING = re.compile(r"(?<! ) (?: |\x1b\[[\d;]*m)*+(?=\n)")
 PIPE_WIDTH = 120
 
@@ -37,8 +38,11 @@ def trimmed(text: str) -> str:
 
 
 def safe(text: object) -> str:
-    """Spell out the characters that a terminal would act on."""
-    return RE_UNSAFE.sub(lambda match: match.group().encode("unicode_escape").decode(), str(text))
+    """Spell out the characters that a terminal would act on, or not show."""
+    text = str(text)
+    if text.isprintable():
+        return text
+    return "".join(ascii(each)[1:-1] if unicodedata.category(each) in UNSAFE_CATEGORIES else each for each in text)
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from tests import wire
+from tests.capture.test_formats import netmon
 from tests.cases.examples import ATTACKER, CONTROLLER
 from tests.cases.fixtures import needs
 from xtriage import api
@@ -67,6 +68,17 @@ def test_nanoseconds_and_mixed_link_types_are_kept(cli, rules, tmp_path, mixed):
     ran = cli("extract", "--flow", 1, "-o", tmp_path / "out.pcap", "--format", "json")
     assert (ran.json["format"], "pcapng" in ran.err) == (("pcapng", True) if mixed else ("pcap", False))
     assert frames(tmp_path / "out.pcap") == frames(paths[0]) + frames(paths[1])
+
+
+@needs("tshark")
+@pytest.mark.parametrize("suffix", ["pcap", "pcapng"])
+def test_network_monitors_wifi_frames_open_in_wireshark(rules, tmp_path, suffix):
+    radio, wifi = b"\2\x20\0".ljust(32, b"\0"), b"\x08\1\0\0" + b"\2" * 18 + b"\0\0\xaa\xaa\3\0\0\0\x08\0"
+    (tmp_path / "wifi.cap").write_bytes(netmon(1, [(7, radio + wifi + wire.udp(wire.A, wire.B, 1001, 9), b"\6\0")]))
+    api.scan(tmp_path / "wifi.cap", model=rules)
+    api.extract(tmp_path / f"out.{suffix}", flows=[1])
+    (frame,) = frames(tmp_path / f"out.{suffix}", "udp.srcport == 1001")
+    assert frame.split()[1:3] == ["61", "61"]  # 802.11, SNAP, IP, UDP and a byte
 
 
 def test_flows_and_findings_add_up_without_repeats(scanned, tmp_path):

@@ -10,10 +10,12 @@ from typing import BinaryIO
 import numpy as np
 
 from xtriage.capture.formats import SECTION
+from xtriage.capture.links import NETMON_WIFI_LINK
 from xtriage.capture.packet import SECOND, Batch
 from xtriage.capture.records import ENHANCED_PACKET, INTERFACE, OPTION_RESOLUTION, USUAL_SNAP_LENGTH
 
 MICROSECOND_MAGIC, NANOSECOND_MAGIC = 0xA1B2C3D4, 0xA1B23C4D
+WIFI_LINK = 105
 
 
 class NeedsPcapngError(Exception):
@@ -23,7 +25,7 @@ class NeedsPcapngError(Exception):
 def write_pcap(batches: Iterable[Batch], file: BinaryIO) -> int:
     """The first batch sets the link type and the clock. Gives the number of frames."""
     count = link_type = tick = 0
-    for packets, data in batches:
+    for packets, data in map(_with_pcap_links, batches):
         seconds, fraction = np.divmod(packets["time"], SECOND)
         if not count:
             link_type, tick = int(packets["link_type"][0]), 1 if (fraction % 1000).any() else 1000
@@ -42,7 +44,7 @@ def write_pcapng(batches: Iterable[Batch], file: BinaryIO) -> int:
     """An interface for each link type, in nanoseconds. Gives the number of frames."""
     file.write(struct.pack("<IIIHHqI", SECTION, 28, 0x1A2B3C4D, 1, 0, -1, 28))
     count, interfaces = 0, np.full(1 << 16, -1)
-    for packets, data in batches:
+    for packets, data in map(_with_pcap_links, batches):
         for link_type in np.unique(packets["link_type"]):
             if interfaces[link_type] < 0:
                 interfaces[link_type] = interfaces.max() + 1
@@ -56,6 +58,20 @@ def write_pcapng(batches: Iterable[Batch], file: BinaryIO) -> int:
         file.write(b"".join(chain.from_iterable(zip(headers, _frames(packets, data), ends, strict=True))))
         count += len(packets)
     return count
+
+
+def _with_pcap_links(batch: Batch) -> Batch:
+    """pcap has no link type for Network Monitor's radio header, so such a frame is written as the 802.11 behind it."""
+    if not len(rows := np.flatnonzero(batch.packets["link_type"] == NETMON_WIFI_LINK)):
+        return batch
+    packets = batch.packets.copy()
+    starts = packets["frame_at"][rows]
+    header = batch.data[starts + 1] | batch.data[starts + 2].astype(np.uint16) << 8
+    packets["frame_at"][rows] += header
+    packets["captured"][rows] -= header
+    packets["frame_length"][rows] -= header
+    packets["link_type"][rows] = WIFI_LINK
+    return Batch(packets, batch.data)
 
 
 def _words(*columns: np.ndarray) -> list[bytes]:

@@ -28,8 +28,11 @@ def check_output(path: Path, protected: Iterable[Path | str] = (), *, force: boo
     """
     if str(path) == "-":
         raise InputError("-: this output cannot go to standard output; name a file to write")
-    if path.is_dir():
-        raise InputError(f"{path}: is a folder; name a file to write")
+    try:
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder; name a file to write")
+    except OSError as error:  # such as a folder that may not be entered
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from error
     if not path.parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist")
     for other in map(Path, protected):

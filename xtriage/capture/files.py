@@ -33,7 +33,7 @@ def files_below(paths: Sequence[Path | str], omitted: Omitted | None = None) -> 
     passed = omitted or Omitted()
     for path in map(Path, paths):
         found = [path]
-        if str(path) != STDIN and path.is_dir():
+        if str(path) != STDIN and os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises for a forbidden path)
             found = sorted(_walk(path, passed))
             if not found:
                 raise InputError(passed.unread[0] if passed.unread else f"{path_text(path)}: the folder holds no files")

@@ -7,14 +7,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from pages import table, write_block
-from rebuild_models import CIC, MODELS, ROOT, UNSW, DataSet, data_folder, manifest
+from rebuild_models import CIC, MODELS, ON_CAPTURES, ROOT, UNSW, DataSet, data_folder
 
 from xtriage import api
 from xtriage.errors import InputError
-from xtriage.model.store import bundled_models
+from xtriage.model.store import bundled_models, load_card
 from xtriage.render.scores import figure, percent
 from xtriage.render.status import showing_progress
 from xtriage.training.algorithms import ALGORITHMS
@@ -55,21 +54,21 @@ def _each(source: DataSet, drop: list[str]) -> Iterator[list[Scores]]:
 
 def elsewhere() -> Rows:
     yield "Data", "Model", "Attack flows caught", "Benign flows flagged", "MCC", "ROC-AUC"
-    tables = data_folder() / "tables"
-    places: dict[str, tuple[Path, Sequence[str]]] = {
-        "CSE-CIC-IDS2018": (tables / "cse-cic-ids2018.test.csv.gz", list(bundled_models())),
-        "LITNET-2020": (tables / "litnet-2020.test.csv.gz", list(bundled_models())),
-        "Real captures": (manifest(), list(MODELS)),  # triage was trained on these
-    }
-    for place, (path, names) in places.items():
-        for name in names:
+    for place, file in {"CSE-CIC-IDS2018": "cse-cic-ids2018", "LITNET-2020": "litnet-2020"}.items():
+        for name in bundled_models():
             try:
-                scores = api.evaluate([path], name)
+                yield _row(
+                    place, name, api.evaluate([data_folder() / "tables" / f"{file}.test.csv.gz"], name).headline()
+                )
             except InputError as error:
                 print(error, file=sys.stderr)
-                continue
-            shares = (percent(share or 0) for share in (scores.recall, scores.fpr))
-            yield place, f"`{name}`", *shares, figure(scores.mcc, 2), figure(scores.roc_auc, 2)
+    for name in MODELS:  # not triage, which was trained on these
+        yield _row("Real captures", name, load_card(name).metrics[ON_CAPTURES])
+
+
+def _row(place: str, name: str, scores: dict[str, float | None]) -> Sequence[str]:
+    shares = (percent(scores.get(each) or 0) for each in ("recall", "fpr"))
+    return place, f"`{name}`", *shares, *(figure(scores.get(each), 2) for each in ("mcc", "roc_auc"))
 
 
 if __name__ == "__main__":

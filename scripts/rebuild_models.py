@@ -1,6 +1,8 @@
 """Rebuild the bundled models, or those that are named, from the folder that XTRIAGE_DATA names.
 
-python scripts/rebuild_models.py [NAME...]
+python scripts/rebuild_models.py [--captures-only] [NAME...]
+
+--captures-only fits nothing, and only scores the real captures again, as a change to the meter calls for.
 """
 
 from __future__ import annotations
@@ -17,6 +19,7 @@ from xtriage.model.store import load_model, save_model
 from xtriage.render.status import showing_progress
 
 ROOT = Path(__file__).resolve().parent.parent
+ON_CAPTURES = "real captures"
 
 
 class DataSet(NamedTuple):
@@ -96,7 +99,7 @@ def rebuild_data_set_models(names: list[str], jobs: int | None) -> None:
         for name, draft in zip(names, drafts, strict=True):
             source, _, options = MODELS[name]
             api.train(source.paths("train"), draft, test=source.paths("test"), jobs=jobs, **source.options, **options)
-        for draft, on_captures in zip(drafts, api.evaluate([manifest()], drafts).models, strict=True):
+        for draft in drafts:
             model = load_model(draft)
             card = model.card
             source, description, _ = MODELS[card.name]
@@ -104,20 +107,28 @@ def rebuild_data_set_models(names: list[str], jobs: int | None) -> None:
             card.credit, card.terms, card.caveat, card.notes = source.credit, source.terms, source.caveat, source.notes
             for old, new in card.renamed_labels.items():
                 card.caveat += f" The label {old} counts as {new}."
-            card.false_alarm_rate = on_captures.headline()["fpr"]
             card.metrics = {name.removesuffix(".csv.gz"): figures for name, figures in card.metrics.items()}
-            card.metrics["real captures"] = on_captures.headline()
             card.command = f"python scripts/rebuild_models.py {card.name}"
             save_model(model, ROOT / "models" / draft.name)
-            figures = ("accuracy", "f1", "fpr", "class_accuracy", "macro_f1")
-            for rows, scores in card.metrics.items():
-                print(f"{card.name} on {rows}:", *(f"{name} {scores.get(name, 0):.4f}" for name in figures))
+
+
+def measure_on_captures(names: list[str]) -> None:
+    paths = [ROOT / "models" / f"{name}.xtm" for name in names]
+    for path, on_captures in zip(paths, api.evaluate([manifest()], paths).models, strict=True):
+        card = (model := load_model(path)).card
+        card.metrics[ON_CAPTURES] = on_captures.headline()
+        card.false_alarm_rate = card.metrics[ON_CAPTURES]["fpr"]
+        save_model(model, path)
+        figures = ("accuracy", "f1", "fpr", "class_accuracy", "macro_f1")
+        for rows, scores in card.metrics.items():
+            print(f"{card.name} on {rows}:", *(f"{name} {scores.get(name, 0):.4f}" for name in figures))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known := list(MODELS)))
     parser.add_argument("--jobs", type=int, help="how many cores to use")
+    parser.add_argument("--captures-only", action="store_true")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(known):
         parser.error(f"no bundled model is named {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
@@ -125,7 +136,9 @@ def main() -> None:
     os.environ["XTRIAGE_DATA"] = str(data_folder().resolve())
     os.chdir(ROOT)
     with showing_progress():
-        rebuild_data_set_models(names, arguments.jobs)
+        if not arguments.captures_only:
+            rebuild_data_set_models(names, arguments.jobs)
+        measure_on_captures(names)
 
 
 if __name__ == "__main__":

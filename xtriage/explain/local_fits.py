@@ -62,6 +62,8 @@ class LimePart(msgspec.Struct):
     unit: str = PROBABILITY
     compared_with: Literal["normal", "attack", "training", "baseline"] = "training"
     """The flows whose values the neighbours take."""
+    replaced: float | None = None
+    """How many features a neighbour replaces on average. None for classic LIME, whose neighbours replace all."""
 
     def by_effect(self) -> list[Weight]:
         """The evidence: those that have an effect, and say more than what kind of flow it is."""
@@ -175,6 +177,7 @@ def _local(model: Model, row: np.ndarray) -> LimePart:
         method="local",
         unit=scale.unit,
         compared_with="attack" if fit.of_attacks else "normal",
+        replaced=min(lime.replaced, len(row) / 2),
     )
     if isinstance(model.detector, AnomalyEstimator):
         part.compared_with = "baseline"

@@ -189,9 +189,9 @@ def _print_lime(screen: Console, result: Explanation, lime: LimePart, labels: di
         f"{_kind(labels[each.feature], each)} ({signed(each.effect, abs(each.effect))})" for each in lime.of_scope()
     ]:
         screen.print(safe(f"The kind of flow counts too: {'; '.join(scope[:top])}."))
-    screen.print(
-        f"An effect is the weight, times the share of {lime.compared_with} flows outside the interval.", style="dim"
-    )
+    near = f"Neighbours differ from this flow in about {lime.replaced:g} features. " if lime.replaced else ""
+    effect = f"An effect is the weight, times the share of {lime.compared_with} flows outside the interval."
+    screen.print(near + effect, style="dim")
 
 
 def _kind(label: str, weight: Weight) -> str:

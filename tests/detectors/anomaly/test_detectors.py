@@ -49,7 +49,12 @@ def test_a_scan_is_found_explained_and_reviewed_and_the_same_model_is_learned_ag
     finding = max(result["findings"], key=lambda finding: finding["flows"])
     assert finding["attackers"] == ["10.0.0.66"] and finding["flows"] > 300
     assert result["totals"]["attack"] - finding["flows"] <= 3 or name == "helad"  # whose window spans all flows
-    shap = cli("explain", "--flow", finding["example_flow"], "--format", "json").json["shap"]
+    told = cli("explain", "--flow", finding["example_flow"], "--lemna", "--format", "json").json
+    shap, lime, lemna = told["shap"], told["lime"], told["lemna"]
+    assert lime["prediction"] > 0.5 and min(lime["fidelity"], lemna["fidelity"]) > 0.5
+    leading = [each["feature"] for each in shap["contributions"][:10]]
+    assert max(lime["weights"], key=lambda each: each["effect"])["effect"] > 0
+    assert any(each["feature"] in leading and each["weight"] > 0 for each in lemna["weights"][:3])
     total = shap["base"] + sum(each["contribution"] for each in shap["contributions"])
     assert total == pytest.approx(shap["output"], 1e-3) and total > 1
     assert cli("review").status == 0

@@ -14,6 +14,7 @@ from xtriage.protocols.dns import DNS
 from xtriage.protocols.events import Events
 from xtriage.protocols.hosts import NAMES
 from xtriage.protocols.http import HTTP
+from xtriage.protocols.socks import SOCKS
 
 ENDS = ("flow", "src", "dst", "src_port", "dst_port", "protocol", "name")
 
@@ -33,5 +34,5 @@ def conversations_at(case: Case, rows: list[int]) -> list[str]:
 def _naming_events(case: Case) -> Events:
     if case.manifest.format == 1:
         return case.events(DNS, HTTP, NAMES)
-    needed = {DNS: ["flow"], HTTP: ["flow", "uri"], NAMES: None}
+    needed = {DNS: ["flow"], HTTP: ["flow", "uri"], NAMES: None, SOCKS: None}
     return {kind: case.read(part, columns=needed[kind]) for kind, part in case.event_parts.items() if kind in needed}

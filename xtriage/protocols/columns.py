@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import socket
 
-import nanoarrow as na
 import numpy as np
 import polars as pl
 
@@ -41,7 +40,7 @@ def texts(data: np.ndarray, spans: np.ndarray, spelling: np.ndarray = AS_SENT) -
     written, offsets = np.empty(4 * int(sizes.sum()), np.uint8), np.zeros(len(spans) + 1, np.int64)
     _spell(data, starts, sizes, spelling, written, offsets)
     written.resize(offsets[-1], refcheck=False)
-    return _column(na.large_string(), starts >= 0, offsets, written)
+    return _column("large_string", starts >= 0, offsets, written)
 
 
 def binaries(data: np.ndarray, spans: np.ndarray) -> pl.Series:
@@ -49,7 +48,7 @@ def binaries(data: np.ndarray, spans: np.ndarray) -> pl.Series:
     offsets = np.append(0, sizes.cumsum())
     written = np.empty(offsets[-1], np.uint8)
     _gather(data, starts, offsets, written)
-    return _column(na.large_binary(), starts >= 0, offsets, written)
+    return _column("large_binary", starts >= 0, offsets, written)
 
 
 def _sized(data: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,9 +59,12 @@ def _sized(data: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return starts, sizes
 
 
-def _column(kind: na.Schema, present: np.ndarray, *buffers: np.ndarray | bytes) -> pl.Series:
+def _column(kind: str, present: np.ndarray, *buffers: np.ndarray | bytes) -> pl.Series:
     """Polars takes Arrow's buffers as they are, which is ten times as fast as any way to cut a text up."""
-    return pl.Series(na.c_array_from_buffers(kind, len(present), [np.packbits(present, bitorder="little"), *buffers]))
+    import nanoarrow as na  # a command that only reads a case does without it
+
+    validity = np.packbits(present, bitorder="little")
+    return pl.Series(na.c_array_from_buffers(getattr(na, kind)(), len(present), [validity, *buffers]))
 
 
 @unchecked_kernel
@@ -103,8 +105,8 @@ def spread(values: pl.Series, present: np.ndarray) -> pl.Series:
 def where(present: np.ndarray, values: np.ndarray) -> pl.Series:
     """The values, and null where they are not `present`."""
     if values.dtype == bool:
-        return _column(na.bool_(), present, np.packbits(values, bitorder="little"))
-    return _column(getattr(na, values.dtype.name)(), present, np.ascontiguousarray(values))
+        return _column("bool_", present, np.packbits(values, bitorder="little"))
+    return _column(values.dtype.name, present, np.ascontiguousarray(values))
 
 
 def address_texts(high: np.ndarray, low: np.ndarray) -> pl.Series:
@@ -128,7 +130,7 @@ def _joined(spellings: np.ndarray, octets: np.ndarray, present: np.ndarray) -> p
     letters = spellings.take(octets).view(np.uint8)
     letters[:, -1] = SPACE
     offsets = np.append(0, np.einsum("ij->i", (letters != SPACE).view(np.uint8)).cumsum(dtype=np.int64))
-    return _column(na.large_string(), present, offsets, letters.tobytes().translate(None, b" "))
+    return _column("large_string", present, offsets, letters.tobytes().translate(None, b" "))
 
 
 def grown(by_flow: np.ndarray, flows: np.ndarray) -> np.ndarray:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import msgspec
 import polars as pl
-from rich.console import Console, Group, RenderableType
-from rich.padding import Padding
+from rich.console import Console
 from rich.table import Table
 
 from xtriage.explain.rules import SmallTree
@@ -83,11 +82,11 @@ def _print_importances(screen: Console, view: GlobalView, only: list[str] | None
         screen.print(f"Features that the top tens share: {overlaps}.")
 
 
-def _named(name: str, title: str | None, is_beside: bool) -> list[RenderableType]:
+def _named(name: str, title: str | None, is_beside: bool) -> list[str]:
     """On a narrow screen, the description goes below the name."""
     if title is None or (title == name and not is_beside):
         return [safe(name)]
-    return [safe(name), safe(title)] if is_beside else [Group(safe(name), Padding.indent(safe(title), 2))]
+    return [safe(name), safe(title)] if is_beside else [f"{safe(name)}\n  {safe(title)}"]
 
 
 def _profiles(view: GlobalView) -> Table:

@@ -93,7 +93,7 @@ def prefetch_type() -> Any:
 
 @cache
 def _announce_compiling() -> None:
-    notice("Compiling for this machine. This happens once, and takes some seconds.")
+    notice("Compiling for this machine, which later runs of this command will not need.")
 
 
 class _CompileListener(event.Listener):

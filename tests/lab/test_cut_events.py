@@ -63,6 +63,10 @@ def lookups(rng):
     return in_bursts(rng, [turn for _ in range(300) for turn in enumerate(map(sized, lookup(rng)))])
 
 
+def after_unknown(rng):
+    return [(at % 2, b"\1" + rng.randbytes(rng.randrange(3000))) for at in range(rng.randrange(40))] + web(rng)
+
+
 def assert_same_events(folder, lists):
     (whole := folder / "whole.pcap").write_bytes(pcap([(at / 99, ethernet(each)) for at, each in in_time(lists)], 1))
     cut = cut_capture(whole, folder / "cut.pcap")
@@ -72,7 +76,7 @@ def assert_same_events(folder, lists):
         assert frame.rows() == found.events[kind].rows(), kind.name
 
 
-@pytest.mark.parametrize("conversation", [web, pipelined, files, encrypted, calls, lookups])
+@pytest.mark.parametrize("conversation", [web, pipelined, files, encrypted, calls, lookups, after_unknown])
 def test_streams(tmp_path, conversation):
     rng = random.Random(conversation.__name__)
     talks = [segments(conversation(rng), rng.choice([536, 1400, 9000]), sport=2000 + at) for at in range(12)]

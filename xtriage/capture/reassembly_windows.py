@@ -188,6 +188,8 @@ def close(state: State, stream: np.void, slot: int) -> None:
     if not claims and (
         stream["spoken"][side] >= FIRST_TURNS or window["end"] - window["base"] < 2
     ):  # one byte is a keep-alive
+        # It is not read, but counts as if it were, as it does where payloads are cut.
+        stream["read"][side] += min(window["top"], budget) * (stream["read"][side] < SIDE_BYTES)
         budget = 0
     stream["sealed"][side] |= found & roles[LAST] != 0
 

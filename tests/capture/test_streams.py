@@ -24,3 +24,10 @@ def test_a_stream_holds_the_first_byte_put_at_each_offset(pieces, start, size):
     assert stream.read(start, start + size) == bytes(inside[at] for at in range(start, gap))
     zeros = [at for at, byte in expected.items() if at >= start and not byte]
     assert stream.find(re.compile(b"\0"), start) == min(zeros, default=None)
+
+
+def test_many_pieces_in_reverse():
+    stream, content = Stream(), bytes(range(250)) * 400
+    for at in reversed(range(len(content))):
+        stream.put(at, content[at : at + 1])
+    assert stream.read(0, len(content)) == content

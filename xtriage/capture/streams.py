@@ -9,6 +9,8 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cached_property
+from heapq import heappop, heappush
+from itertools import count
 from typing import IO
 
 MOST_HELD = 256 << 20
@@ -63,7 +65,7 @@ class Store:
 
 
 class Stream:
-    __slots__ = ("_blocks", "_ends", "_starts", "end")
+    __slots__ = ("_blocks", "_ends", "_is_sorted", "_starts", "end")
 
     def __init__(self) -> None:
         self.end = 0
@@ -71,26 +73,48 @@ class Stream:
         self._starts: list[int] = []
         self._ends: list[int] = []
         self._blocks: list[Block] = []
+        self._is_sorted = True
+        """Whether the pieces are in order, and none overlaps another."""
 
     def put(self, start: int, block: Block) -> None:
         """Where pieces overlap, the one that was put first stays."""
         if start < 0:
             start, block = 0, block[-start:]
-        stop, at = start + len(block), start
+        stop = start + len(block)
         if stop > self.end:
             self.end = stop
-        index = bisect_right(self._ends, start)
-        while at < stop:
-            until = min(self._starts[index], stop) if index < len(self._starts) else stop
-            if until > at:
-                self._starts.insert(index, at)
-                self._ends.insert(index, until)
-                self._blocks.insert(index, block if until - at == len(block) else block[at - start : until - start])
-            at, index = self._ends[index], index + 1
+        if stop > start:
+            if self._ends and start < self._ends[-1]:
+                self._is_sorted = False
+            self._starts.append(start)
+            self._ends.append(stop)
+            self._blocks.append(block)
+
+    def _index_at(self, offset: int) -> int:
+        """Of the first piece that ends after it."""
+        if not self._is_sorted:
+            self._sort()
+        return bisect_right(self._ends, offset)
+
+    def _sort(self) -> None:
+        """All at once, as inserting each piece in its place would take quadratic time."""
+        pieces = sorted(zip(self._starts, count(), self._ends, self._blocks))
+        self._starts, self._ends, self._blocks, self._is_sorted = [], [], [], True
+        begun: list[tuple[int, int, int, Block]] = []
+        next_starts = [piece[0] for piece in pieces[1:]] + [max(stop for _, _, stop, _ in pieces)]
+        for (at, order, stop, block), next_start in zip(pieces, next_starts, strict=True):
+            heappush(begun, (order, at, stop, block))
+            while begun and at < next_start:
+                _, start, stop, block = begun[0]
+                if at < (until := min(stop, next_start)):
+                    self.put(at, block[at - start : until - start])
+                    at = until
+                else:
+                    heappop(begun)
 
     def pieces(self, start: int, stop: int) -> Iterator[tuple[int, bytes]]:
         """What was captured of a range, each piece with its offset."""
-        for index in range(bisect_right(self._ends, start), len(self._ends)):
+        for index in range(self._index_at(start), len(self._ends)):
             at = self._starts[index]
             if max(at, start) >= stop:
                 return
@@ -98,7 +122,7 @@ class Stream:
 
     def run(self, start: int, stop: int) -> Iterator[bytes]:
         """A range, up to its first gap."""
-        index = bisect_right(self._ends, start)
+        index = self._index_at(start)
         while start < stop and index < len(self._starts) and (at := self._starts[index]) <= start:
             yield bytes(self._blocks[index][start - at : stop - at])
             start, index = self._ends[index], index + 1
@@ -108,7 +132,7 @@ class Stream:
 
     def captured(self, start: int, stop: int) -> int:
         """How many bytes of a range."""
-        first, last = bisect_right(self._ends, start), bisect_right(self._starts, stop - 1)
+        first, last = self._index_at(start), bisect_right(self._starts, stop - 1)
         if first >= last:
             return 0
         outside = max(start - self._starts[first], 0) + max(self._ends[last - 1] - stop, 0)
@@ -116,7 +140,7 @@ class Stream:
 
     def find(self, pattern: re.Pattern[bytes], start: int, longest: int = 32) -> int | None:
         """The next match of a pattern that spans at most `longest` bytes."""
-        while (index := bisect_right(self._ends, start)) < len(self._ends):
+        while (index := self._index_at(start)) < len(self._ends):
             start = max(start, self._starts[index])
             window = self.read(start, start + SEARCH_STEP + longest)
             if found := pattern.search(window):

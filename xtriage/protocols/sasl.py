@@ -24,14 +24,14 @@ RE_CREDENTIALS = re.compile(rb"^(proxy-)?authorization:[ \t]*(\w+)[ \t]+([^\r\n]
 RE_CHALLENGE = re.compile(rb"^(?:www|proxy)-authenticate:[ \t]*(?:ntlm|negotiate) +(\S+)", re.IGNORECASE | re.MULTILINE)
 # Some services take a key as the user, with an empty or fixed password.
 RE_KEY_AS_USER = re.compile(rb"^[^:]{20,}:(x|x-oauth-basic|api_token)?$", re.IGNORECASE)
+RE_BASE64_END = re.compile(rb"=+")
+NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
 
 
 def from_base64(text: bytes) -> bytes:
-    """As much as can be decoded of a token that may be cut short."""
-    try:
-        return binascii.a2b_base64(text[: len(text) - (len(text) % 4 == 1)] + b"==")
-    except binascii.Error:
-        return b""
+    """As mail programs read it: other characters are passed over, and it may go on after padding or be cut short."""
+    runs = RE_BASE64_END.split(text.translate(None, NOT_BASE64))
+    return b"".join(binascii.a2b_base64(run[: len(run) - (len(run) % 4 == 1)] + b"==") for run in runs)
 
 
 def sasl_user(mechanism: bytes, token: bytes) -> bytes | None:

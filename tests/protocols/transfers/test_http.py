@@ -168,3 +168,13 @@ def test_any_bytes_give_files_or_none(tmp_path):
             data[at : at + rng.randrange(3)] = rng.choice([b"\n", b"\xff", b"9" * 17, b"*", b"'", rng.randbytes(1)])
         timed += session([(side, bytes(data)) for side, data in turns], sport=2000 + number, start=number)
     assert {file.complete for file in files_in(tmp_path, timed)} == {True, False}
+
+
+@pytest.mark.parametrize("padding", [b" ", b";", b"=?a?q?x"])
+def test_a_padded_head_is_read_in_linear_time(tmp_path, padding):
+    """Each of these took quadratic time: a minute and more at this size."""
+    padding *= 120_000 // len(padding)
+    name = b'Content-Disposition: attachment; filename="%s\r\n' % padding
+    turns = [get(b"/a"), ok(PROGRAM, name), (0, b"GET%s\r\n\r\n" % padding), get(b"   /b.txt"), ok(TEXT)]
+    first, second = whole(files_in(tmp_path, session(turns)))
+    assert first[1] == sha256(PROGRAM) and len(first[0]) < 4096 and second == ("b.txt", sha256(TEXT))

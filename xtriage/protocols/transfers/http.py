@@ -38,7 +38,7 @@ MOST_FALSE_OPENINGS = 1000
 NO_ENCODING = ("identity", "chunked", "none", "binary", "8bit", "7bit", "utf-8")
 """Only the first is in the standard, but all are sent."""
 RE_OPENING = re.compile(b"|".join([rb"HTTP/1\.[01] ", *METHODS]))
-RE_START_LINE = re.compile(rb"[\r\n]{0,4}(?:HTTP/1\.[01] +(\d{3})|([A-Z][A-Z_-]{2,23}) +([^\r\n]*) HTTP/1\.[01]\r?\n)")
+RE_START_LINE = re.compile(rb"[\r\n]{0,4}(?:HTTP/1\.[01] +(\d{3})|([A-Z][A-Z_-]{2,23}) ([^\r\n]*) HTTP/1\.[01]\r?\n)")
 RE_HEAD_END = re.compile(rb"\n\r?\n")
 RE_HEADER = re.compile(rb"\n(host|etag|transfer-encoding|content-[a-z]+)[ \t]*:[ \t]*([^\r\n]*)", re.IGNORECASE)
 RE_CHUNK = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,15})[^\n]*\n")
@@ -188,8 +188,9 @@ def _head(conversation: Conversation, side: int, at: int, follows_gap: bool) -> 
         name.decode().lower(): value.decode("utf-8", "replace").strip()
         for name, value in RE_HEADER.findall(head, 0, end.start())
     }
+    target = (line[3] or b"").lstrip(b" ")
     status, turn = int(line[1] or 0) or None, conversation.turn_at(side, at)
-    return Message(side, at, turn, status, line[2] or b"", line[3] or b"", headers, at + end.end(), follows_gap, [])
+    return Message(side, at, turn, status, line[2] or b"", target, headers, at + end.end(), follows_gap, [])
 
 
 def _may_open(head: bytes) -> bool:

@@ -13,6 +13,7 @@ from xtriage.capture.packet import TCP
 from xtriage.capture.streams import Stream
 from xtriage.protocols.logins import LOGINS
 from xtriage.protocols.mail import MAIL
+from xtriage.protocols.sasl import from_base64
 from xtriage.protocols.transfers import mime
 from xtriage.protocols.transfers.transfer import NOT_CAPTURED, FileReader, Transfer, doubted
 
@@ -26,7 +27,7 @@ RE_MESSAGE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 RE_LATER_PART = re.compile(rb"\]<0*[1-9]\d*> ~?$")
-RE_BASE64 = re.compile(rb"(?:[A-Za-z0-9+/]{60,}\r?\n)+[A-Za-z0-9+/=\r\n]*+")
+RE_BASE64 = re.compile(rb"[A-Za-z0-9+/]{60,}+\r?\n[A-Za-z0-9+/=\r\n]*+")
 RE_END = re.compile(rb"\r\n\.\r\n")
 MOST_LINE = 1100
 
@@ -44,7 +45,7 @@ class MailFiles(FileReader):
             for protocol, start, message, fault in self._messages(stream):
                 time = conversation.time_at(side, start)
                 if protocol == "imap" and RE_BASE64.fullmatch(message):  # one part, fetched without its headers
-                    subject, parts = None, iter([mime.Part(None, mime.from_base64(message), fault)])
+                    subject, parts = None, iter([mime.Part(None, from_base64(message), fault)])
                 else:
                     headers, body = mime.split_head(message)
                     subject, parts = mime.as_text(headers["subject"]), mime.attachments(headers, body, fault)

@@ -14,14 +14,14 @@ from email.parser import HeaderParser
 from typing import NamedTuple
 
 from xtriage.protocols.mail import header_text
+from xtriage.protocols.sasl import from_base64
 from xtriage.protocols.transfers.transfer import NOT_CAPTURED, last_part
 
 MOST_BYTES, MOST_DEPTH, MOST_HEAD = 512 << 20, 16, 1 << 16
 GAP = secrets.token_hex(16).encode()
 """Stands in a message for bytes that were not captured."""
 RE_BLANK_LINE = re.compile(rb"(?:\A|\n)\r?\n")
-RE_BASE64_END = re.compile(rb"=+")
-NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
+RE_LONG_HEADER = re.compile(rb"^(\S(?:[^\n]|\n[ \t]){4095})(?:[^\n]|\n[ \t])*+", re.MULTILINE)
 
 
 class Part(NamedTuple):
@@ -37,7 +37,8 @@ def split_head(entity: bytes) -> tuple[Message, bytes]:
 
 
 def headers_of(head: bytes) -> Message:
-    return HeaderParser().parsestr(head.decode("utf-8", "replace"))
+    """Each is read up to 4 KiB, as the library takes quadratic time over its parameters and encoded words."""
+    return HeaderParser().parsestr(RE_LONG_HEADER.sub(rb"\1", head).decode("utf-8", "replace"))
 
 
 def as_text(header: str | None) -> str | None:
@@ -85,9 +86,3 @@ def _decoded(headers: Message, body: bytes) -> bytes:
     if encoding == "base64":
         return from_base64(body)
     return binascii.a2b_qp(body) if encoding == "quoted-printable" else body
-
-
-def from_base64(text: bytes) -> bytes:
-    """As mail programs read it: other characters are passed over, and it may go on after padding or be cut short."""
-    runs = RE_BASE64_END.split(text.translate(None, NOT_BASE64))
-    return b"".join(binascii.a2b_base64(run[: len(run) - (len(run) % 4 == 1)] + b"==") for run in runs)

@@ -19,6 +19,12 @@ STIX_PATHS = {
     "url": "url:value",
     "sha256": "file:hashes.'SHA-256'",
 }
+REQUIRED = {
+    "spec_version": "2.1",
+    "id": "indicator--00000000-0000-4000-8000-000000000000",
+    "pattern_type": "stix",
+    **dict.fromkeys(("created", "modified", "valid_from"), "2024-01-01T00:00:00.000Z"),
+}
 
 
 def entries(count: int) -> list[tuple[str, str]]:
@@ -43,6 +49,9 @@ def forms(listed: list[tuple[str, str]]) -> dict[str, bytes]:
         "defanged": plain.replace(".", "[.]").replace("http", "hxxp").encode(),
         "CSV": ("type,value,comment\n" + "".join(f"{kind},{value},a note\n" for kind, value in listed)).encode(),
         "STIX": msgspec.json.encode({"type": "bundle", "objects": indicators}),
+        "STIX, all required properties": msgspec.json.encode(
+            {"type": "bundle", "objects": [each | REQUIRED for each in indicators]}
+        ),
         "MISP": msgspec.json.encode({"Event": {"Attribute": attributes}}),
     }
 

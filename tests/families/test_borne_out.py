@@ -139,7 +139,9 @@ def test_an_exploit_kits_payload_is_named_beside_its_exploit(findings):
 )
 def test_a_part_of_a_file_is_not_told_as_the_whole(findings, status, header):
     (found,) = findings((DOWNLOAD, web(1, SITE, "/a", PROGRAM, status, more=header)))
-    assert found.detail == "/a: Windows program of 700 kB" and found.outcome_evidence.endswith("is in the evidence")
+    assert found.detail == "/a: Windows program of 700 kB" and found.outcome_evidence.endswith(
+        "of it was seen to arrive"
+    )
 
 
 def test_a_share_that_takes_a_login_and_serves_a_program(findings):
@@ -228,3 +230,9 @@ def test_one_large_transfer_over_tls_is_a_download(findings, calls, family):
 def test_a_computer_names_itself_to_a_mail_server(scanned, greeting, name):
     mail = connection(9, A, DROP, 41999, 587, [(b"", b"220 x ESMTP\r\n"), (b"EHLO %s\r\n" % greeting, b"250 x\r\n")])
     assert scanned(("c2", beacon()), (None, mail)).hosts[0].name == name
+
+
+def test_a_host_that_was_called_did_not_call_out(scanned):
+    summary = scanned(("c2", beacon(FAR, A)))
+    assert summary.findings[0].inbound
+    assert summary.incidents[0].summary == f"{A} was called by {FAR} in what looks like C2"

@@ -30,7 +30,7 @@ FEW_URLS = 3
 
 
 class C2(Channel):
-    name, title = "c2", "C2"
+    name, title, noun = "c2", "C2", "C2"
     claims_server = True
     dns_title = "DNS beacon"
     manual = Manual(

@@ -11,6 +11,7 @@ from xtriage.families.far_side import FarSide, is_inbound
 from xtriage.flows.traffic import Traffic
 from xtriage.flows.wording import endpoint
 from xtriage.protocols.http import HTTP
+from xtriage.results.scan import Finding
 from xtriage.wording import listing
 
 PROXY_REFUSALS = frozenset({403, 407, 502, 503, 504})
@@ -22,6 +23,7 @@ NAME_OR_ADDRESS = "The far end's name and address, where [safe](#indicators)"
 class Channel(Family):
     affected_connects = shows_compromise = True
     stretch: Stretch | None = SLOWED
+    noun = "an attack"
 
     def comes_to_victim(self, traffic: Traffic, rows: np.ndarray) -> np.ndarray:
         """For each row, whether its server is the affected host after all."""
@@ -52,6 +54,7 @@ class Channel(Family):
             parties = f"{crowd_text(side.attackers)} → {endpoint(victims, port * is_one_service)}"
         roles = side.attackers, side.affected, side.relays, side.indicators
         description = Description(f"{self.title}  {parties}", None, self.result(traffic, rows), *roles)
+        description.inbound = bool(turned.all())
         self.complete(traffic, rows, side, description)
         proxy = f"through the proxy {listing(side.relays, 2)}" if side.relays else ""
         description.detail = "; ".join(filter(None, (description.detail, proxy)))
@@ -60,6 +63,11 @@ class Channel(Family):
     @property
     def dns_title(self) -> str:
         return f"{self.title} over DNS"
+
+    def phrase(self, finding: Finding, of_affected: bool) -> str:
+        if finding.inbound and self.shows_compromise and of_affected:
+            return f"was called by {{}} in what looks like {self.noun}"
+        return super().phrase(finding, of_affected)
 
     def complete(self, traffic: Traffic, rows: np.ndarray, side: FarSide, description: Description) -> None:
         """Add what is the family's own: its technique, and what the protocols showed."""

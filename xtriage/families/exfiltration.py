@@ -23,7 +23,7 @@ MAIL_PORTS = (25, 465, 587)
 
 
 class Exfiltration(Channel):
-    name, title = "exfiltration", "Exfiltration"
+    name, title, noun = "exfiltration", "Exfiltration", "exfiltration"
     manual = Manual(
         FAR_END,
         f"{CONNECTS}, as is a mail provider",

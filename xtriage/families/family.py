@@ -63,6 +63,7 @@ class Description:
     domains: list[str] = field(default_factory=list)
     """For an attack over DNS, what its filter looks for."""
     detail: str = ""
+    inbound: bool = False
     users: list[str] = field(default_factory=list)
     urls: list[str] = field(default_factory=list)
     files: list[File] = field(default_factory=list)

@@ -11,8 +11,8 @@ from xtriage.flows.traffic import Traffic
 from xtriage.results.scan import Basis
 
 REPORTS: dict[Basis, str] = {
-    "intel": "had traffic with {} that is on an indicator list",
-    "analyst": "had traffic with {} that an analyst marked",
+    "intel": "matched an indicator list in its traffic with {}",
+    "analyst": "was marked by an analyst for its traffic with {}",
 }
 
 

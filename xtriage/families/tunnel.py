@@ -11,7 +11,7 @@ from xtriage.flows.traffic import Traffic
 
 
 class Tunnel(Channel):
-    name, title = "tunnel", "Tunnel"
+    name, title, noun = "tunnel", "Tunnel", "a tunnel"
     dns_title = "DNS tunnel"
     manual = Manual(
         "Far end; for DNS, the domain. A host's many domains are one finding",

@@ -29,5 +29,11 @@ def add_findings(summary: Told, table: FlowTable, detections: Sequence[Detection
     numbers, hosts = numbers_of(found, len(table.frame)), parties_of(traffic, findings) if traffic else []
     in_findings = set(table.frame["flow"].filter(numbers > 0))
     leads = [lead for lead in summary.leads if lead.flow not in in_findings]
-    changes = {"findings": findings, "hosts": hosts, "incidents": link(findings, hosts), "leads": leads}
+    changes: dict[str, object] = {
+        "findings": findings,
+        "hosts": hosts,
+        "incidents": link(findings, hosts),
+        "leads": leads,
+    }
+    changes["facts"] = [fact for fact in summary.facts if fact.flow not in in_findings]
     return msgspec.structs.replace(summary, **changes), numbers

@@ -10,6 +10,7 @@ import polars as pl
 from xtriage.capture.packet import SECOND
 from xtriage.detectors.detector import Detection
 from xtriage.detectors.scoring import Scored
+from xtriage.detectors.second_pass import SERVER
 from xtriage.explain.reasons import reasons_of
 from xtriage.explain.shap import shap_values
 from xtriage.families import family_named
@@ -159,9 +160,12 @@ def _examples(attacks: list[Attack]) -> dict[int, Example]:
 def _typical_flows(scored: Scored, attacks: list[Attack]) -> list[Example]:
     """For each attack, the sampled row whose contributions are nearest the sample's mean."""
     size = min(max(SAMPLED_IN_ALL // len(attacks), 1), SAMPLED_FLOWS)
-    samples = []
+    # That its server is in a finding is no reason for that same finding.
+    frame, samples = scored.table.frame, []
+    is_circular = frame[SERVER].to_numpy() == 1 if SERVER in frame else np.zeros(len(frame), bool)
     for attack in attacks:
         own = attack.rows if len(attack.detections) == 1 else shared_rows(attack.rows, attack.detections[0].rows)
+        own = own if is_circular[own].all() else own[~is_circular[own]]
         step = -(-len(own) // size)
         samples.append(own[step // 2 if size == 1 else 0 :: step])
     rows = np.concatenate(samples)
@@ -207,6 +211,7 @@ def _finding(table: FlowTable, traffic: Traffic | None, attack: Attack, told: De
         filter=" || ".join(f"({each})" for each in filters) if len(filters) > 1 else next(iter(filters), None),
         reasons=reasons,
         detail="; ".join(filter(None, (told.detail, *seen))),
+        inbound=told.inbound,
         users=told.users,
         urls=told.urls,
         files=told.files,

@@ -30,6 +30,8 @@ class Step(msgspec.Struct, kw_only=True):
     attackers: str
     affected: str
     flow: int | None
+    urls: str
+    """Whole, and apart by spaces. The message may shorten one."""
 
 
 def steps_of(*results: ScanResult) -> list[Step]:
@@ -83,4 +85,5 @@ def _step(
         attackers=listing(finding.attackers),
         affected=listing(finding.affected),
         flow=flow,
+        urls=" ".join(finding.urls),
     )

@@ -59,7 +59,7 @@ def _print_header(screen: Console, result: ScanResult) -> None:
     ]
     print_packed(screen, [evidence_name(used or result.evidence), *parts], style="bold")
     if totals.skipped:
-        print_wrapped(screen, "In no flow: " + "; ".join(f"{n:,} {why}" for why, n in totals.skipped.items()), "dim")
+        print_wrapped(screen, "In no flow: " + "; ".join(f"{why} ({n:,})" for why, n in totals.skipped.items()), "dim")
     for note in coverage_notes(coverage):
         print_wrapped(screen, note, "dim")
     warnings = coverage_warnings(result)

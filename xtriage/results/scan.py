@@ -136,6 +136,8 @@ class Finding(msgspec.Struct, kw_only=True):
     """For a rule, an indicator list or a mark: its name as `feature`, and what it saw as `text`."""
     detail: str = ""
     """What the protocols showed of it, in a clause."""
+    inbound: bool = False
+    """Whether the other side connected, in a family whose affected host usually does."""
     users: list[str] = []
     """The accounts that the attack used."""
     urls: list[str] = []

@@ -79,9 +79,11 @@ def _parties(finding: Finding) -> tuple[str, str]:
         addresses = without_macs(addresses)
         return addresses[0] if len(addresses) == 1 else f"{crowd(addresses, noun)} (#{finding.id})"
 
-    if family_named(finding.family, finding.basis).affected_connects:
-        far_end = named(finding.attackers, "host") if finding.attackers else named(finding.indicators, "domain")
-        return named(finding.affected, "host"), far_end
+    if family_named(finding.family, finding.basis).affected_connects and not finding.inbound:
+        known = named(finding.attackers, "host") if finding.attackers else named(finding.indicators, "domain")
+        return named(
+            finding.affected, "host"
+        ), known if finding.attackers or finding.indicators else f"other sites (#{finding.id})"
     near_end = named(finding.attackers, "host") if finding.attackers else named(finding.relays, "relay")
     return near_end, named(finding.affected, "host")
 

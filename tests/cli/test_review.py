@@ -187,3 +187,9 @@ def test_marks_made_by_key_survive_an_interrupt_and_a_kill(sample):
         ("normal", "", groups[1].flows),
         ("unsure", "", [waiting.example.flow]),
     ]
+
+
+def test_beside_a_finding_every_lead_is_in_doubt(sample):
+    scan = api.scan([sample])
+    in_doubt = {flow for group in api.review(groups=100).groups if group.doubtful for flow in group.flows}
+    assert scan.findings and scan.leads and {lead.flow for lead in scan.leads} <= in_doubt

@@ -231,9 +231,8 @@ def _flow_summary(result: Explanation) -> str:
             text += f" {nearest}: {'; '.join(reason.text for reason in miss.toward)}."
         if miss.lacking:
             text += f" What was lacking: {'; '.join(reason.text for reason in miss.lacking)}."
-    elif result.reasons:
-        text += f" Chief reasons: {'; '.join(reason.text for reason in result.reasons)}."
-    return text
+        return text
+    return text + _chief(result.reasons)
 
 
 def _finding_summary(result: Explanation) -> str:
@@ -242,4 +241,8 @@ def _finding_summary(result: Explanation) -> str:
     text = finding_sentences(finding)
     if result.first_opinion:
         return f"{text} Model {result.model} flags {whole.flagged:,} of the {whole.sampled:,} that it was shown."
-    return text + (f" Chief reasons: {'; '.join(reason.text for reason in result.reasons)}." if result.reasons else "")
+    return text + _chief(result.reasons)
+
+
+def _chief(reasons: list[Reason]) -> str:
+    return f" Chief reason{'s' * (len(reasons) > 1)}: {'; '.join(each.text for each in reasons)}." if reasons else ""

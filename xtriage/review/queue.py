@@ -18,7 +18,7 @@ from xtriage.incidents.facts import largest
 from xtriage.model.anomaly import AnomalyEstimator
 from xtriage.results.scan import Finding, Mark
 from xtriage.review.likeness import group_alike
-from xtriage.review.ranking import SECOND, Ranking, unusual_values
+from xtriage.review.ranking import LEAD, SECOND, Ranking, unusual_values
 from xtriage.wording import listing
 
 LEAST_PRIORITY = 0.2
@@ -71,7 +71,9 @@ def build_queue(
     With `fill`, the next flows in rank make up that number. They always make up the number of `groups`.
     """
     priority, numbers = ranking.priority, scored.table.frame["flow"].to_numpy()[ranking.rows]
-    is_doubtful = is_flagged | (priority >= LEAST_PRIORITY)
+    # Every scan has leads, but once a host is affected they are where the rest of the incident is likeliest to be.
+    is_lead = (ranking.signals[LEAD] > 0) & any(finding.affected for finding in findings)
+    is_doubtful = is_flagged | is_lead | (priority >= LEAST_PRIORITY)
     doubtful = np.flatnonzero(is_doubtful)
     doubtful = doubtful[np.argsort(-priority[doubtful], kind="stable")]
     queued = largest(priority, 0, top) if fill else doubtful[:top]

@@ -110,7 +110,7 @@ def _meter(
         if packet["skip"] != USED:
             flow_of[index], side_of[index] = -1, 0
             continue
-        key = np.int64(keys[index])
+        key = keys[index] & 0x7FFFFFFF
         # The same addresses and ports have a slot for each place that they are seen in.
         slot, home, older, moved, places = key & mask, -1, -1, -1, 0
         while slots[slot]:

@@ -25,8 +25,8 @@ def _messages(events: pl.DataFrame) -> pl.LazyFrame:
     )
     requests = messages.lazy().filter(operation == "request")  # most messages are, and few of them are ever copied
     replies = messages.filter(operation == "reply").with_columns(mac=pl.coalesce(mac, "src_mac")).sort("time")
-    asking = requests.filter(pl.col("target").is_in(replies["address"].unique().implode()))
-    asking = asking.select("time", dst_ip="src_ip", address="target", asked=True).sort("time").collect()
+    answered = requests.filter(pl.col("target").is_in(replies["address"].unique().implode()))
+    asking = answered.select("time", dst_ip="src_ip", address="target", asked=True).sort("time").collect()
     replies = replies.join_asof(
         asking, on="time", by=["dst_ip", "address"], tolerance=REPLY_WAIT, check_sortedness=False
     )
@@ -49,9 +49,9 @@ def _claims(messages: pl.DataFrame, scene: Scene) -> pl.DataFrame:
     times, gap: in how many separate seconds the claim was volunteered to this host, and their usual distance.
     primed: the host was also sent a request with the claim, in the same second.
     """
-    claims = _messages(messages)
+    every_claim = _messages(messages)
     held = (
-        claims.with_columns(asked_for=pl.when(asks_all).then(pl.col("target").hash()))
+        every_claim.with_columns(asked_for=pl.when(asks_all).then(pl.col("target").hash()))
         .group_by(CLAIM)
         .agg(
             first=time.min(),
@@ -68,7 +68,7 @@ def _claims(messages: pl.DataFrame, scene: Scene) -> pl.DataFrame:
     is_nagging = pl.col("has_one_target") & (pl.col("asks") > 5) & is_shared
     held = held.with_columns(uses=(pl.col("asks") > 0) & ~is_nagging)
     suspects = held.filter(~pl.col("uses"), pl.col("pushed") | (pl.col("announcements") > 5) | is_shared)
-    contested = claims.filter(address.is_in(suspects["address"].implode())).collect()
+    contested = every_claim.filter(address.is_in(suspects["address"].implode())).collect()
     since = pl.col("since")
     is_incumbent = ((since == since.min()) & (since + SECOND < since.max())).over("vlan", "address")
     is_raced = mac.filter(pl.col("asked")).n_unique().over("vlan", "address", "dst_ip", time // SECOND) > 1

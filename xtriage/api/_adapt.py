@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from xtriage.api._reading import as_texts
 from xtriage.cases.store import open_case
 from xtriage.training.from_case import Adaptation, adapt_to_marks
 
@@ -22,5 +23,5 @@ def adapt(
 
     `labels` stands in for marks in a case that ENIDrift scanned.
     """
-    stored = [open_case(name, password) for name in cases] or [open_case(None, password)]
+    stored = [open_case(name, password) for name in as_texts(cases)] or [open_case(None, password)]
     return adapt_to_marks(stored, Path(output), model, force, Path(labels) if labels else None)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack, overload
 
-from xtriage.api._reading import Reading, read_options
+from xtriage.api._reading import Paths, Reading, as_paths, as_texts, read_options
 from xtriage.audit.audit import Audit, run_audit
 from xtriage.audit.comparison import Comparison, run_comparison
 from xtriage.audit.rewrites import rewrites
@@ -16,21 +16,21 @@ from xtriage.errors import InputError
 
 
 @overload
-def audit(data: Sequence[Path | str] = (), *, model: str | Path | None = None, **options: Any) -> Audit: ...
+def audit(data: Paths = (), *, model: str | Path | None = None, **options: Any) -> Audit: ...
 @overload
-def audit(data: Sequence[Path | str] = (), *, model: list[str | Path], **options: Any) -> Comparison: ...
+def audit(data: Paths = (), *, model: list[str | Path], **options: Any) -> Comparison: ...
 def audit(  # type: ignore[misc]
-    data: Sequence[Path | str] = (),
+    data: Paths = (),
     *,
     model: str | Path | list[str | Path] | None = None,
     case: str | None = None,
-    baseline: Sequence[Path | str] = (),
+    baseline: Paths = (),
     labels: Path | str | None = None,
     label_column: str | None = None,
     scores: str | None = None,
     threshold: float | None = None,
     features: Sequence[str] = (),
-    trained_on: Sequence[Path | str] = (),
+    trained_on: Paths = (),
     allow_pickle: bool = False,
     top: int = 10,
     full: bool = False,
@@ -47,12 +47,12 @@ def audit(  # type: ignore[misc]
     """
     single = None if isinstance(model, list) else model
     request = Request(
-        list(map(Path, data)), single, list(map(Path, baseline)), Path(labels) if labels else None, label_column,
-        scores, threshold, features, list(map(Path, trained_on)), allow_pickle, read_options(**reading),
+        as_paths(data), single, as_paths(baseline), Path(labels) if labels else None, label_column,
+        scores, threshold, as_texts(features), as_paths(trained_on), allow_pickle, read_options(**reading),
     )  # fmt: skip
     if top < 1 or seed < 0:
         raise InputError("--top must be 1 or more, and --seed 0 or more")
-    settings, changes = Settings(branches=top, seed=seed), rewrites(rates, paddings, ttls, seed)
+    settings, changes = Settings(branches=top, seed=seed), rewrites(as_texts(rates), paddings, ttls, seed)
     if isinstance(model, list):
         return run_comparison(request, model, case, settings, changes, full)
     return run_audit(request, case, settings, changes, full)

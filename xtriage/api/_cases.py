@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from xtriage import progress
+from xtriage.api._reading import as_texts
 from xtriage.cases import store
 from xtriage.cases.case import Case
 from xtriage.cases.listing import CaseList, listed
@@ -29,7 +30,7 @@ def select_case(name: str) -> CaseList:
 
 def remove_cases(names: Sequence[str], *, force: bool = False) -> CaseList:
     """Delete cases, and never their evidence. One that has marks needs `force`. If one is refused, none is removed."""
-    if not all(names):
+    if not all(names := as_texts(names)):
         raise InputError("a case's name is empty")
     doomed = [store.find_case(name) for name in dict.fromkeys(names)]
     if marked := [case.name for case in doomed if not force and has_marks(case)]:

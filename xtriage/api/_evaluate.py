@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from xtriage.api._reading import Reading, read_options
+from xtriage.api._reading import Paths, Reading, as_paths, read_options
 from xtriage.training.evaluation import Evaluation, evaluate_models
 from xtriage.training.labelled import Data
 
 
 def evaluate(
-    data: Sequence[Path | str],
+    data: Paths,
     models: Sequence[str | Path] | str | Path = (),
     *,
     labels: Path | str | None = None,
@@ -21,8 +21,6 @@ def evaluate(
     **reading: Unpack[Reading],
 ) -> Evaluation:
     """Score models on labelled data. `for_plots` adds the curves, and the correlation of the first one's features."""
-    source = Data(
-        [Path(path) for path in data], None if labels is None else Path(labels), label_column, read_options(**reading)
-    )
+    source = Data(as_paths(data), None if labels is None else Path(labels), label_column, read_options(**reading))
     names = [models] if isinstance(models, str | Path) else list(dict.fromkeys(models))
     return evaluate_models(source, names, for_plots)

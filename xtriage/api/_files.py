@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from xtriage.api._reading import Paths, as_paths
 from xtriage.cases.rechecking import Recheck
 
 if TYPE_CHECKING:
@@ -19,11 +20,11 @@ def files(
     findings: Sequence[int] = (),
     match: str | None = None,
     save: Path | str | None = None,
-    evidence: Sequence[Path | str] = (),
+    evidence: Paths = (),
     password: str | None = None,
 ) -> FileList:
     """What HTTP, SMB, FTP, mail and TFTP transferred. `save` is a folder to write each file into, under its SHA-256."""
-    recheck = Recheck(case, evidence)
+    recheck = Recheck(case, as_paths(evidence))
     from xtriage.api._opening import opened
     from xtriage.cases.files import list_files
 

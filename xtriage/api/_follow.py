@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+from xtriage.api._reading import Paths, as_paths
 from xtriage.cases.rechecking import Recheck
 from xtriage.cases.store import open_case
 from xtriage.errors import InputError
@@ -21,11 +20,11 @@ def follow(
     *,
     case: str | None = None,
     limit: int | None = USUAL_LIMIT,
-    evidence: Sequence[Path | str] = (),
+    evidence: Paths = (),
     password: str | None = None,
 ) -> Dialogue:
     """What the two sides of a flow said, turn by turn, up to `limit` bytes."""
-    recheck = Recheck(case, evidence)
+    recheck = Recheck(case, as_paths(evidence))
     from xtriage.cases.follow import follow_flow
 
     return follow_flow(open_case(recheck.case, password), flow, limit, recheck)
@@ -37,11 +36,11 @@ def follow_raw(
     output: IO[bytes],
     *,
     case: str | None = None,
-    evidence: Sequence[Path | str] = (),
+    evidence: Paths = (),
     password: str | None = None,
 ) -> int:
     """Write all that the "client" or the "server" of a flow sent. Gives the number of bytes."""
-    recheck = Recheck(case, evidence)
+    recheck = Recheck(case, as_paths(evidence))
     from xtriage.cases.follow import SIDES, write_side
 
     if side not in SIDES:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from xtriage.api._reading import Reading, read_options
+from xtriage.api._reading import Paths, Reading, as_paths, as_texts, read_options
 from xtriage.capture.source import open_sources
 from xtriage.cases.store import open_case
 from xtriage.errors import InputError
@@ -16,7 +16,7 @@ from xtriage.reports.global_view import GlobalView
 
 
 def survey(
-    data: Sequence[Path | str] = (),
+    data: Paths = (),
     *,
     model: str | Path | None = None,
     case: str | None = None,
@@ -34,5 +34,6 @@ def survey(
         raise InputError("--top and --intervals must be at least 1")
     check_method(lime)
     options = read_options(**reading)
-    sources, stored = open_sources(data, options) if data else [], open_case(case, options.password) if case else None
-    return describe_model(model, sources, stored, features, top, intervals, lime, for_plots)
+    sources = open_sources(as_paths(data), options) if data else []
+    stored = open_case(case, options.password) if case else None
+    return describe_model(model, sources, stored, as_texts(features), top, intervals, lime, for_plots)

@@ -30,7 +30,7 @@ def read_options(
     columns: Mapping[str, str] | None = None,
     password: str | None = None,
 ) -> ReadOptions:
-    networks = ",".join([home] if isinstance(home, str) else home).split(",") if home else []
+    networks = ",".join(as_texts(home)).split(",") if home else []
     if timezone is not None:
         _check_zone(timezone)
     return ReadOptions(
@@ -41,8 +41,13 @@ def read_options(
     )
 
 
-def as_list(paths: Paths) -> Sequence[Path | str]:
-    return [paths] if isinstance(paths, Path | str) else paths
+def as_paths(given: Paths) -> list[Path]:
+    return [Path(given)] if isinstance(given, Path | str) else list(map(Path, given))
+
+
+def as_texts(given: Sequence[str]) -> list[str]:
+    """One name stands for a list of one, and never for its letters."""
+    return [given] if isinstance(given, str) else list(given)
 
 
 def _network(text: str) -> str:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from xtriage.api._reading import Paths, Reading, as_list, read_options
+from xtriage.api._reading import Paths, Reading, as_paths, read_options
 from xtriage.capture.source import open_sources
 from xtriage.cases.evidence import Hashing
 from xtriage.results.scan import ScanResult
@@ -20,7 +19,7 @@ def scan(
     evidence: Paths,
     *,
     model: str | Path | None = None,
-    baseline: Sequence[Path | str] = (),
+    baseline: Paths = (),
     case: str | None = None,
     gating: bool = False,
     allow: AllowList | Path | str | None = None,
@@ -33,7 +32,7 @@ def scan(
     result, so that a data-set model must have been named. `baseline` is clean captures for an anomaly detector.
     `allow` hides findings from the result, but not from the stored case. `intel` is lists of indicators to look for.
     """
-    sources = open_sources(as_list(evidence), read_options(**reading))
+    sources = open_sources(as_paths(evidence), read_options(**reading))
     hashing = Hashing(sources)  # first, so that it runs beside the imports
     from xtriage.cases import store
     from xtriage.cases.allowing import AllowList
@@ -48,7 +47,7 @@ def scan(
         from xtriage.detectors.intel.lists import Intel
 
         lists = Intel.read(intel)
-    request = Request(model, gating, baseline, lists, Path.cwd())
+    request = Request(model, gating, as_paths(baseline), lists, Path.cwd())
     name = store.new_name(case, sources[0].path)
     with store.drafting(name) as draft:
         analyse(draft, sources, hashing, request)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from xtriage.api._reading import Paths, Reading, as_list, read_options
+from xtriage.api._reading import Paths, Reading, as_paths, read_options
 from xtriage.cases.allowing import AllowList
 from xtriage.detectors.intel.lists import Intel
 from xtriage.pipeline.analysis import Request
@@ -17,7 +16,7 @@ def scan_each(
     evidence: Paths,
     *,
     model: str | Path | None = None,
-    baseline: Sequence[Path | str] = (),
+    baseline: Paths = (),
     case: str | None = None,
     gating: bool = False,
     allow: AllowList | Path | str | None = None,
@@ -31,8 +30,6 @@ def scan_each(
     `case` is put before each file's name to name its case. The workers at `scheduler` must see the files at the same
     paths; the cases are stored here.
     """
-    request, allow_list = (
-        Request(model, gating, baseline, Intel.read(intel), Path.cwd()),
-        AllowList.read(allow) if allow else None,
-    )
-    return scan_files(as_list(evidence), read_options(**reading), request, case, allow_list, jobs, scheduler)
+    request = Request(model, gating, as_paths(baseline), Intel.read(intel), Path.cwd())
+    allow_list = AllowList.read(allow) if allow else None
+    return scan_files(as_paths(evidence), read_options(**reading), request, case, allow_list, jobs, scheduler)

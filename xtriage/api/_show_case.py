@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from xtriage.api._opening import opened
-from xtriage.api._reading import Paths
+from xtriage.api._reading import Paths, as_texts
 from xtriage.cases.selection import moment_in
-from xtriage.cases.showing import narrowed, scan_result
+from xtriage.cases.showing import narrowed
 from xtriage.results.scan import ScanResult, Selection
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def stored_scan(
 
     Flows that were marked as attacks, and matches of the indicator lists in `intel`, are further findings.
     """
-    return scan_result(opened(case, intel, password), _allow_list(allow))
+    return show_case(case, allow=allow, intel=intel, password=password)
 
 
 def show_case(
@@ -48,11 +48,11 @@ def show_case(
     """What `scan` said, with marks. With any filter, the result is narrowed to the flows that meet them all."""
     stored, allow_list = opened(case, intel, password), _allow_list(allow)
     selection = Selection(
-        hosts=list(hosts),
+        hosts=as_texts(hosts),
         ports=list(ports),
         since=moment_in(stored, since, "--since"),
         until=moment_in(stored, until, "--until"),
-        families=list(families),
+        families=as_texts(families),
         min_score=min_score,
     )
     return narrowed(stored, selection, allow_list)

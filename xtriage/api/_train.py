@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from xtriage.api._reading import Reading, read_options
+from xtriage.api._reading import Paths, Reading, as_paths, read_options
 from xtriage.output import check_output
 from xtriage.training.labelled import Data
 from xtriage.training.train import Training, train_model
 
 
 def train(
-    data: Sequence[Path | str],
+    data: Paths,
     output: Path | str,
     *,
     labels: Path | str | None = None,
     label_column: str | None = None,
-    test: Sequence[Path | str] = (),
+    test: Paths = (),
     jobs: int | None = None,
     force: bool = False,
     **options: Any,
@@ -28,7 +27,7 @@ def train(
     `options` are the fields of `Recipe` and `Reading`.
     """
     reading = read_options(**{name: options.pop(name) for name in Reading.__annotations__ if name in options})
-    output, tests = Path(output), [Data([Path(path)], None, label_column, reading) for path in test]
-    source = Data([Path(path) for path in data], None if labels is None else Path(labels), label_column, reading)
-    check_output(output, [*data, *test, *([labels] if labels else [])], force=force)
+    output, tests = Path(output), [Data([path], None, label_column, reading) for path in as_paths(test)]
+    source = Data(as_paths(data), None if labels is None else Path(labels), label_column, reading)
+    check_output(output, [*as_paths(data), *as_paths(test), *([labels] if labels else [])], force=force)
     return train_model(source, tests, output, jobs, options, force)

@@ -92,7 +92,13 @@ def test_narrowed(cli, scanned, options, flows, families):
 
 @pytest.mark.parametrize(
     "options",
-    [["--host", "10.0.0"], ["--since", "noon"], ["--family", "worm"], ["--since", "23:00", "--until", "9:00"]],
+    [
+        ["--host", "10.0.0"],
+        ["--since", "noon"],
+        ["--since", "0001-01-01T00:00+01:00"],
+        ["--family", "worm"],
+        ["--since", "23:00", "--until", "9:00"],
+    ],
 )
 def test_a_bad_filter(cli, scanned, options):
     ran = cli("cases", "show", *options)

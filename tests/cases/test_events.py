@@ -39,6 +39,12 @@ def test_every_format_holds_the_same_event(cli, scanned):
     assert re.search(r"1 of 33 dns events.*22:13:23.*app\.corp\.example", cli(*line).out, re.DOTALL)
 
 
+def test_a_number_is_not_found_among_the_digits_of_a_time(rules, tmp_path):
+    timed = get(404, DESK, VICTIM, 41000, b"app.example", b"/") + get(9, DESK, VICTIM, 41001, b"app.example", b"/404")
+    api.scan(wire.save(tmp_path, timed), model=rules)
+    assert api.events("http", match="404").events["uri"].to_list() == ["/404"]
+
+
 def test_filters(cli, scanned):
     assert api.events("http", hosts=[DESK]).matched == 10
     assert api.events("http", hosts=["files.example.net"]).matched == 2

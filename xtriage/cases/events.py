@@ -17,6 +17,7 @@ from xtriage.protocols.events import EventKind
 LISTED_KINDS = {name: kind for name, kind in KINDS.items() if "flow" in kind.columns}
 LEADING = ("time", "flow", "src_ip", "dst_ip")
 TIMES = "^(.*time|not_before|not_after)$"
+IS_TIME = pl.selectors.matches(TIMES) & pl.selectors.by_dtype(pl.Int64)
 
 
 class EventList(msgspec.Struct, kw_only=True):
@@ -50,15 +51,12 @@ def list_events(
         wanted = pl.concat(addresses_of(case, host) for host in hosts).implode()
         rows = rows.filter(pl.any_horizontal(pl.col("^(src_ip|dst_ip|address)$").is_in(wanted)))
     if match:
-        texts = (
-            as_text(name, dtype)
-            for name, dtype in rows.schema.items()
-            if dtype != pl.Boolean and name not in LEADING[:2]
-        )
+        searched = rows[:0].drop("flow", IS_TIME, pl.selectors.boolean()).schema
+        texts = (as_text(name, dtype) for name, dtype in searched.items())
         rows = rows.filter(
             pl.any_horizontal(text.str.to_lowercase().str.contains(match.lower(), literal=True) for text in texts)
         )
-    times = iso_time(pl.selectors.matches(TIMES) & pl.selectors.by_dtype(pl.Int64), case.manifest.intake.zoneless)
+    times = iso_time(IS_TIME, case.manifest.intake.zoneless)
     return EventList(
         case=case.name,
         evidence=case.manifest.evidence,

@@ -78,7 +78,10 @@ def moment_in(case: Case, given: str | datetime | None, option: str) -> datetime
             raise InputError(f"{option} {given}: write a time as 09:46:05 or 2026-03-02T09:46:05Z") from None
     if given and given.tzinfo and case.manifest.intake.zoneless:
         raise InputError(f"{option}: the times of case {case.name} have no known zone, so give this one without")
-    return given and (given.astimezone(UTC) if given.tzinfo else given.replace(tzinfo=UTC))
+    try:
+        return given and (given.astimezone(UTC) if given.tzinfo else given.replace(tzinfo=UTC))
+    except OverflowError:
+        raise InputError(f"{option} {given}: is outside the years 1 to 9999") from None
 
 
 def _only_day(case: Case, option: str) -> date:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.capture.test_decode import X, Y, gre
 from tests.capture.test_reader import enhanced, interface, section
-from tests.wire import START, A, B, connection, ethernet, flows_of, ip, pcap, table_of, tagged, udp
+from tests.wire import START, A, B, connection, ethernet, flows_of, ip, pcap, save, table_of, tagged, udp
 from xtriage.flows.evidence import read_evidence
 
 WRAPPINGS = {
@@ -21,15 +21,21 @@ WRAPPINGS = {
 }
 
 
-def table_from(folder, placed, how):
-    """`placed` holds (time, packet, the number of its place)."""
+def on_link(packet, link):
+    """Each host has a MAC of its own on each link."""
+    return bytes([2, 0, 0, link, 0, packet[19], 2, 0, 0, link, 0, packet[15], 8, 0]) + packet
+
+
+def table_from(folder, placed, how, link=int):
+    """`placed` holds (time, packet, the number of its place). `link` gives the link that each file shows."""
     placed = sorted(placed)
     if how == "interface":
         blocks = (enhanced(n, START * 10**6 + round(time * 1e6), packet) for time, packet, n in placed)
         return table_of(folder, section() + interface(101, 6) * 4 + b"".join(blocks))
     if how == "file":
         for n in {n for *_, n in placed}:
-            (folder / f"{n}.pcap").write_bytes(pcap([each[:2] for each in placed if each[2] == n]))
+            frames = [(time, on_link(packet, link(n))) for time, packet, place in placed if place == n]
+            (folder / f"{n}.pcap").write_bytes(pcap(frames, 1))
         return read_evidence(sorted(folder.glob("*.pcap")), [])
     return table_of(folder, pcap([(time, WRAPPINGS[how](packet, n)) for time, packet, n in placed], 1))
 
@@ -47,7 +53,7 @@ def test_the_same_addresses_in_two_places_are_two_conversations(tmp_path, how):
     placed = [(*pair, n) for n in range(2) for pair in talk(n / 2, 100 + n, 1000 + n * 10**9)]
     frame = table_from(tmp_path, placed, how).frame
     assert frame.select("src_packets", "dst_packets", "src_payload").rows() == [(6, 4, 200), (6, 4, 202)]
-    assert frame["segment"].n_unique() == (1 if how == "file" else 2)
+    assert frame["segment"].n_unique() == 2
 
 
 @pytest.mark.parametrize("how", [*WRAPPINGS, "interface", "file"])
@@ -80,8 +86,24 @@ def test_thousands_of_vlans_stay_apart(tmp_path):
 def test_flows_go_on_through_many_rotated_files(tmp_path):
     timed = connection(0, A, B, 50000, 22, [(b"still here", b"yes")] * 80, gap=200)
     timed += [(n * 200 + step, udp(A, B, 123, 123)) for n in range(80) for step in (190, 210)]
-    frame = table_from(tmp_path, [(*pair, int(pair[0] // 200)) for pair in timed], "file").frame
-    assert frame["src_packets"].to_list() == [84] + [2] * 80
+    frame = table_from(tmp_path, [(*pair, int(pair[0] // 200)) for pair in timed], "file", lambda _: 0).frame
+    assert frame["src_packets"].to_list() == [84] + [2] * 80 and set(frame["segment"]) == {0}
+
+
+def test_each_sensors_rotated_files_are_one_segment(tmp_path):
+    placed = [
+        (*pair, n)
+        for n in range(6)
+        for pair in [*talk(n // 2 * 300 + n % 2 / 2, 100 + n, n * 10**8), (n // 2 * 300 + 9, udp(A, B, 5000 + n, 9))]
+    ]
+    frame = table_from(tmp_path, placed, "file", lambda n: n % 2).frame.filter(protocol=6)
+    segments = frame.group_by("segment").agg("src_payload")["src_payload"].to_list()
+    assert sorted(segments) == [[200, 204, 208], [202, 206, 210]]
+
+
+def test_files_without_macs_are_one_segment(tmp_path):
+    paths = [save(tmp_path, talk(n * 300, 100, n * 10**8), f"{n}.pcap") for n in range(3)]
+    assert read_evidence(paths, []).frame["segment"].to_list() == [0] * 3
 
 
 @pytest.mark.parametrize("first", [0, 3])

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from xtriage.capture.packet import ACK, FILE_BITS, RST, SECOND, SKIP_REASONS, TCP, Batch
+from xtriage.capture.packet import ACK, RST, SECOND, SKIP_REASONS, TCP, Batch
 from xtriage.cores import in_slices
 from xtriage.flows.broadcast import is_multicast, may_be_broadcast, to_group
 from xtriage.flows.direction import sent_by_responder
@@ -16,6 +16,7 @@ from xtriage.flows.flow_record import FLOW
 from xtriage.flows.grouping import number_pairs
 from xtriage.flows.messages import Messages
 from xtriage.flows.meter import Meter, Metered
+from xtriage.flows.segments import segments
 from xtriage.flows.table import FlowTable, Intake
 from xtriage.protocols.columns import address_texts
 from xtriage.protocols.hosts import MACS
@@ -57,7 +58,7 @@ def meter_batches(
     columns = _columns(meter.flows, order)
     del meter
     link = columns.pop("link")
-    columns["segment"] = _segments(columns.pop("place"))
+    columns["segment"] = segments(columns.pop("place"), columns["mac"])
     initiator = columns.pop("initiator")
     high, low, macs = (columns.pop(name).ravel() for name in ("high", "low", "mac"))
     hosts, first_rows = number_pairs(high, low)
@@ -80,23 +81,6 @@ def meter_batches(
 def numbering(flows: np.ndarray) -> np.ndarray:
     """The metered flows in order of their numbers: by first packet's time, and as read among equals."""
     return np.argsort(flows["first"], kind="stable")
-
-
-def _segments(places: np.ndarray) -> np.ndarray:
-    """Number the places of each flow's two sides. Two that share a conversation are one network, so one segment."""
-    places &= ~FILE_BITS
-    if not places.any():
-        return np.zeros(len(places), np.uint32)
-    every = np.append(0, places)  # so that no VLAN, tunnel or sensor is number 0
-    numbers, first_rows = number_pairs(every, every)
-    sides = numbers[1:].reshape(-1, 2)
-    one, other = sides[sides[:, 0] != sides[:, 1]].T
-    least = np.arange(len(first_rows), dtype=np.uint32)
-    while (least[one] != least[other]).any():
-        np.minimum.at(least, np.maximum(least[one], least[other]), np.minimum(least[one], least[other]))
-        while ((further := least[least]) != least).any():
-            least = further
-    return least[sides[:, 0]]
 
 
 def _columns(flows: np.ndarray, order: np.ndarray) -> dict[str, np.ndarray]:
@@ -126,13 +110,12 @@ def _oriented(flows: np.ndarray) -> dict[str, np.ndarray]:
     columns = {
         "initiator": initiator.view(np.uint8),
         "start": flows["first"],
-        "place": flows["place"],
         "fragmented": flows["fragmented"] > 0,
         "duration": (flows["last"] - flows["first"]) / SECOND,
     }
     for field, dtype in SIDED.items():
         columns[f"src_{field}"], columns[f"dst_{field}"] = (side.astype(dtype) for side in turned(field))
-    columns |= {field: np.column_stack(turned(field)) for field in ("high", "low", "mac")}
+    columns |= {field: np.column_stack(turned(field)) for field in ("high", "low", "mac", "place")}
     return columns | {field: flows[field] for field in COUNTERS}
 
 

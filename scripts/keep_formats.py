@@ -1,8 +1,9 @@
 """Keep a small case and a model of each kind, in today's formats, for later releases to open.
 
-python scripts/keep_formats.py
+python scripts/keep_formats.py [VARIANT]
 
-Run it once for each new format version. What it wrote for an earlier one is never made again.
+Run it once for each new format version, and with a name for a change that kept the version, such as a column's type.
+What it wrote for an earlier one is never made again.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import dataclasses
 import lzma
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -32,7 +34,7 @@ from xtriage.model.store import load_model, save_model
 from xtriage.training.summaries import attach_summaries
 
 ROOT = Path(__file__).resolve().parent.parent
-KEPT = ROOT / "tests" / "formats" / f"case-{FORMAT}-model-{card.FORMAT}"
+KEPT = ROOT / "tests" / "formats" / "-".join([f"case-{FORMAT}-model-{card.FORMAT}", *sys.argv[1:2]])
 FEATURES = ["failed", "odd_port", "is_ssh", "data_sent", "seconds", "service_flows_minute"]
 KEPT_BYTES = 330_000
 """Of the sample: ordinary traffic, the scan and the start of the brute force."""

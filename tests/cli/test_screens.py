@@ -56,3 +56,15 @@ def test_a_table_keeps_every_word_whole(seed):
         screen.print(table)
     assert set(words) <= set(text.get().split())
     assert max(map(len, text.get().splitlines())) <= width
+
+
+@pytest.mark.parametrize(
+    ("folders", "title"),
+    [("aaaa", "4 files in a"), ("aaa", "0.pcap and 2 more"), ("aaab", "0.pcap and 3 more")],
+)
+def test_many_files_of_one_folder_are_named_by_it(cli, tmp_path, folders, title):
+    paths = [tmp_path / folder / f"{number}.pcap" for number, folder in enumerate(folders)]
+    for number, path in enumerate(paths):
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(wire.pcap(wire.connection(number * 7, wire.A, wire.B, 40000 + number, 443)))
+    assert cli("scan", *paths).out.startswith(f"{title}  ")

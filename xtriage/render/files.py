@@ -58,7 +58,7 @@ def _print_table(result: FileList, most: int) -> None:
         counts = ", ".join(f"{count:,} {protocol}" for protocol, count in result.unparsed.items())
         screen.print(f"\nStretches that could not be parsed, and may hold more: {counts}", style="yellow")
     if result.saved_in:
-        saved = counted(len({file.sha256 for file in files if file.bytes}), "different file")
+        saved = counted(len({file.sha256 for file in files if file.bytes}), "file")
         screen.print(f"\nSaved {saved} in {safe(result.saved_in)}, each under its SHA-256.", soft_wrap=True)
     print_source(result.case, result.evidence)
     if files and not result.saved_in:

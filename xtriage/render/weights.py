@@ -12,6 +12,7 @@ from xtriage.wording import listing
 
 WIDTH = 100
 """Sentences are wrapped here even on a wider screen."""
+FEW_FILES = 3
 HALF_WIDTH = 7
 DIRECTIONS = f"{'normal':>{HALF_WIDTH}}│attack"
 
@@ -33,4 +34,8 @@ def heading(title: str, detail: str) -> Text:
 
 
 def evidence_name(evidence: list[Evidence]) -> str:
+    """A file's name. Many files of one folder, such as Zeek's hourly logs, are better known by the folder's."""
+    folders = {PurePath(each.path).parent for each in evidence}
+    if len(evidence) > FEW_FILES and len(folders) == 1 and (folder := folders.pop().name):
+        return f"{len(evidence):,} files in {folder}"
     return listing(["standard input" if each.path == PIPED else PurePath(each.path).name for each in evidence], 1)

@@ -16,8 +16,7 @@ def test_one_path_one_host_and_one_family(scanned, capture, rules, tmp_path):
     assert api.events("http", hosts=VICTIM).matched == 12
     moved = str(capture.rename(tmp_path / "moved.pcap"))
     assert api.extract(tmp_path / "out.pcap", flows=[1], evidence=moved).packets == 2
-    (tmp_path / "labelled.csv").write_text(
-        "size,label\n" + "".join(f"{n % 7},normal\n{n % 9},attack\n" for n in range(20))
-    )
+    rows = "".join(f"{n},{'attack' if n % 3 else 'normal'}\n" for n in range(100, 700, 5))
+    (tmp_path / "labelled.csv").write_text("size,label\n" + rows)
     api.train(str(tmp_path / "labelled.csv"), tmp_path / "mine.xtm", algorithm="tree")
-    assert api.evaluate(str(tmp_path / "labelled.csv"), tmp_path / "mine.xtm").rows == 40
+    assert api.evaluate(str(tmp_path / "labelled.csv"), tmp_path / "mine.xtm").rows == 120

@@ -11,10 +11,12 @@ import polars as pl
 
 from xtriage.capture.source import Source
 from xtriage.errors import InputError
+from xtriage.flows.files.labels import canonical_labels
 from xtriage.flows.files.layout import find_layout
 from xtriage.flows.files.tables import places_of, read_table
 from xtriage.flows.identity import identity_frame
 from xtriage.flows.table import NORMAL, FlowTable
+from xtriage.progress import notice
 
 MANIFEST_COLUMNS = ("file", "source")
 OPTIONAL_COLUMNS = ("labels", "kind", "split", "family", "campaign", "rest", "attacker", "affected")
@@ -77,10 +79,15 @@ def read_manifests(manifests: Sequence[Path], sealed: bool = False) -> list[Entr
             raise InputError(f"{manifest}: not a manifest of captures, with the columns file, labels and source")
         rows = read_table(manifest, dict.fromkeys((*MANIFEST_COLUMNS, *OPTIONAL_COLUMNS), ()))
         rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in OPTIONAL_COLUMNS if name not in rows)
-        rows = rows.drop_nulls("file").filter(pl.col("split").str.to_lowercase().eq_missing("test") == sealed)
+        rows = rows.with_columns(pl.col("split", "rest", "family").str.to_lowercase())
+        rows = rows.drop_nulls("file").filter(pl.col("split").eq_missing("test") == sealed)
+        if strange := set(rows["rest"]) - {"benign", "unknown", None}:
+            raise InputError(f"{manifest}: rest must be benign or unknown, and not {min(strange)[:40]!r}")
         campaigns = _campaigns(rows)
         for own in rows.partition_by("file"):
-            row = own.row(0, named=True)
+            row = own.with_columns(pl.col("labels").backward_fill()).row(0, named=True)
+            if own["labels"].drop_nulls().n_unique() > 1:
+                raise InputError(f"{manifest}: {row['file']} has several files of labels; join them into one")
             attacks = own.filter(pl.col("family") != "benign").unique("family", keep="first", maintain_order=True)
             entries.append(
                 Entry(
@@ -116,6 +123,7 @@ def labels_of(entry: Entry, table: FlowTable) -> pl.Series:
     columns = ("community_id", "label")
     listed = read_table(entry.labels, dict.fromkeys(columns, ()), columns).unique("community_id")
     ids = identity_frame(table)["community_id"]
-    return ids.replace_strict(listed["community_id"], listed["label"], default=rest, return_dtype=pl.String).alias(
-        "label"
-    )
+    if len(listed) and not ids.is_in(listed["community_id"].implode()).any():
+        notice(f"{entry.labels}: none of its {len(listed):,} labels matches a flow of {entry.path}")
+    labels = canonical_labels(listed["label"], str(entry.labels))
+    return ids.replace_strict(listed["community_id"], labels, default=rest, return_dtype=pl.String).alias("label")

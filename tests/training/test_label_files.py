@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -56,6 +57,15 @@ def test_keys(read, text, expected, unmatched):
 def test_a_community_id_labels_each_flow_that_has_it(read):
     key = identity_frame(TABLE)["community_id"][0]
     assert read(f"community_id,label\n{key},a\n").of_flows.to_list() == ["a", N, N, "a", N]
+
+
+def test_many_timed_rows_of_one_host_are_matched_once(tmp_path):
+    """Each row against each flow would be 2,500 million pairs."""
+    count, path = 50_000, tmp_path / "labels.csv"
+    flows = TABLE.frame[np.zeros(count, int)].with_columns(flow=pl.int_range(1, count + 1, dtype=pl.UInt32))
+    pl.DataFrame({"src_ip": "10.0.0.1", "time": NOON + np.arange(count), "label": "scan"}).write_csv(path)
+    labels = read_labels(FlowTable(flows, HOSTS, "capture"), path)
+    assert (labels.of_flows.eq("scan").sum(), labels.unmatched) == (count, 0)
 
 
 def test_an_alert_labels_the_flow_of_its_time_from_either_end(read):

@@ -56,7 +56,10 @@ def read_labels(table: FlowTable, path: Path, options: ReadOptions = NO_OPTIONS)
     """Where several labels fit a flow, the most specific one wins, and then the last."""
     layout = find_layout(Source(path, options))
     are_alerts = layout.dialect is SURICATA
-    listed = _alerts(layout) if are_alerts else _listed(layout)
+    # A time only chooses among the flows of one conversation. Elsewhere it would keep equal rows apart.
+    is_timed = (pl.all_horizontal(pl.col("src_port", "dst_port").is_not_null()) | are_alerts) & ("start" in table.frame)
+    rows = _alerts(layout) if are_alerts else _listed(layout)
+    listed = _typed(layout, rows.with_columns(pl.when(is_timed).then("time")))
     if not listed["label"].count():
         raise InputError(f"{path}: holds no {'alerts' if are_alerts else 'labels'}")
     matches = [_matches(table, rows, keys, are_alerts).with_columns(rank=rank) for rank, keys, rows in _by_keys(listed)]
@@ -76,7 +79,7 @@ def read_labels(table: FlowTable, path: Path, options: ReadOptions = NO_OPTIONS)
 
 def _alerts(layout: Layout) -> pl.DataFrame:
     rows = _cells(layout, {name: (key, -1) for name, key in ALERT_KEYS.items()}).filter(pl.col("event") == "alert")
-    return _typed(layout, rows.with_columns(pl.col("label").fill_null("alert")))
+    return rows.with_columns(pl.col("label").fill_null("alert"))
 
 
 def _listed(layout: Layout) -> pl.DataFrame:
@@ -86,7 +89,7 @@ def _listed(layout: Layout) -> pl.DataFrame:
             f"{layout.source.name}: needs a column named label, and one named flow, community_id, src_ip or dst_ip"
         )
     rows = _cells(layout, places)
-    return _typed(layout, rows.with_columns(canonical_labels(rows["label"], layout.source.name)))
+    return rows.with_columns(canonical_labels(rows["label"], layout.source.name))
 
 
 def _cells(layout: Layout, places: dict[str, tuple[str, int]]) -> pl.DataFrame:
@@ -137,7 +140,7 @@ def _by_keys(listed: pl.DataFrame) -> Iterator[tuple[int, list[str], pl.DataFram
 def _matches(table: FlowTable, rows: pl.DataFrame, keys: list[str], are_alerts: bool) -> pl.DataFrame:
     """flow, LINE and key. An alert, or a row with both ports, is one conversation, from whichever end it is told."""
     is_one = are_alerts or {"src_port", "dst_port"} <= set(keys)
-    is_timed = is_one and "time" in keys and "start" in table.frame
+    is_timed = "time" in keys
     keys = [name for name in keys if name != "time"]
     flows = _flow_keys(table, keys)
     if flows is None:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from xtriage.capture.packet import Batch
-from xtriage.capture.reader import BATCH_PACKETS
 from xtriage.detectors.packets import arp_bodies, arp_frames, claimed_macs, read_packets
 from xtriage.detectors.watcher import Watcher
 from xtriage.flows.meter import Meter
@@ -40,10 +39,9 @@ def with_arp_labels(recording: Recording, attackers: Collection[str], label: int
 
 
 def judge_packets(model: Model, recording: Recording, unscored: int = 0) -> Judged:
-    watcher, packets = Watcher(model, unscored=unscored), recording.packets
+    watcher = Watcher(model, unscored=unscored)
     flows, are_read = [], []
-    batches = (Batch(packets[at : at + BATCH_PACKETS], recording.data) for at in range(0, len(packets), BATCH_PACKETS))
-    for metered in Meter().run(batches):
+    for metered in Meter().run(recording.batches()):
         watcher.observe(metered)
         flows.append(read_packets(metered)[1])
         are_read.append(is_read := metered.flow >= 0)

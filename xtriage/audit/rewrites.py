@@ -54,7 +54,7 @@ def _slowing(rate: str, seed: int) -> Rewrite:
             own = np.flatnonzero(recording.labels == family)
             own = own[np.argsort(times[own], kind="stable")]
             limits = random.uniform(low, high, int(len(own) / max(low, 1)) + 1)
-            gaps = np.repeat(SECOND / limits, np.ceil(limits).astype(int).clip(max=len(own)))[: len(own)]
+            gaps = SECOND / limits[np.ceil(limits).cumsum().searchsorted(np.arange(len(own)), "right")]
             slots = np.ceil(gaps).astype(np.int64).cumsum()
             times[own] = slots + np.maximum.accumulate(times[own] - slots)
         return recording.changed(time=times)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,9 +58,13 @@ class Recording:
     def server_ports(self) -> np.ndarray:
         return np.where(self.outbound, self.packets["dst_port"], self.packets["src_port"])
 
+    def batches(self) -> Iterator[Batch]:
+        for start in range(0, len(self.packets), BATCH_PACKETS):
+            yield Batch(self.packets[start : start + BATCH_PACKETS], self.data)
+
     def meter(self, observers: Sequence[Observer] = ()) -> tuple[FlowTable, np.ndarray]:
         """The flow table, without context, and each flow's label."""
-        table, placed = _meter(self.packets, self.data, observers)
+        table = meter_batches(self.batches(), [placed := FlowOfPacket(), *observers])
         labels = np.full(len(table.frame) + 1, UNKNOWN, np.int8)
         np.maximum.at(labels, placed.rows, self.labels)
         return table, labels[:-1]
@@ -129,7 +133,7 @@ def record(batches: Sequence[Batch], kept: tuple[int, ...] = (USED,)) -> tuple[R
         )
     whole = _joined(parts)
     whole = whole.changed(whole.packets["skip"] != USED, protocol=0, src_port=0, dst_port=0)  # they were left unset
-    table, placed = _meter(whole.packets, whole.data)
+    table = meter_batches(whole.batches(), [placed := FlowOfPacket()])
     return replace(whole, outbound=placed.outbound), table, placed.rows
 
 
@@ -174,9 +178,3 @@ def _joined(recordings: Sequence[Recording]) -> Recording:
         for part in ("data", "labels", "outbound")
     )
     return Recording(packets, data, labels, outbound)
-
-
-def _meter(packets: np.ndarray, data: np.ndarray, observers: Sequence[Observer] = ()) -> tuple[FlowTable, FlowOfPacket]:
-    placed = FlowOfPacket()
-    batches = (Batch(packets[at : at + BATCH_PACKETS], data) for at in range(0, len(packets), BATCH_PACKETS))
-    return meter_batches(batches, [placed, *observers]), placed

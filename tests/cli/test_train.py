@@ -1,3 +1,4 @@
+import os
 import shlex
 
 import numpy as np
@@ -185,3 +186,40 @@ def test_a_manifest_goes_to_triages_own_training_unless_an_algorithm_is_named(cl
         save_model(loaded, model)
         ran = cli("evaluate", manifest, "--model", model)
         assert (ran.status, "left out" in ran.err) == (status, source == "here")
+
+    # An adapted one is scored as it is, as training it again would drop its rules.
+    loaded.card.training["sources"], loaded.card.command = ["here"], "xtriage train --from-case a -o mine.xtm"
+    save_model(loaded, model)
+    result = cli("evaluate", manifest, "--model", model, "--format", "json").json
+    assert not result.get("left_out") and "trained on these sources" in result["caveat"]
+
+
+def test_test_files_of_one_name_are_each_scored(train, tmp_path):
+    for rows, folder in ((50, "a"), (70, "b")):
+        (tmp_path / folder).mkdir()
+        own_table(rows, rows).write_csv(tmp_path / folder / "test.csv")
+    scores = train("--test", "a/test.csv", "--test", "b/test.csv").json["scores"]
+    assert {name: each["rows"] for name, each in scores.items()} == {"a/test.csv": 50, "b/test.csv": 70}
+
+
+@pytest.mark.parametrize(
+    "days", ["Wednesday Thursday Friday", "Tue Mon Wed", "28/12/2025 29/12/2025 02/01/2026", "d8 d9 d10"]
+)
+def test_the_last_day_is_held_out_however_days_are_written(train, days):
+    table = own_table().drop("seen", "clock").with_columns(Day=np.repeat(days.split(), [200, 120, 80]))
+    assert train("--split", "day", table=table).json["scores"]["held-out days"]["rows"] == 80
+
+
+@pytest.mark.parametrize("setting", ["n_estimators=0", "missing=0"])
+def test_a_booster_that_a_model_file_cannot_hold_is_refused(train, setting):
+    ran = train("--set", setting, algorithm="xgboost")
+    assert ran.status == 2 and "cannot be converted" in ran.err
+
+
+def test_file_names_need_not_be_text(cli, tmp_path):
+    table, model = (tmp_path / os.fsdecode(b"\xff" + suffix) for suffix in (b".csv", b".xtm"))
+    table.write_text(own_table().write_csv())
+    trained = cli("train", table, "--test", table, "-o", model, "--algorithm", "tree", "--format", "json").json
+    assert (trained["card"]["name"], list(trained["scores"])) == (r"\xff", [r"\xff.csv"])
+    assert cli("evaluate", table, "--model", model, "--format", "json").json["model"] == r"\xff"
+    assert cli("audit", table, "--model", model, "--format", "json").json["data"][0]["name"] == r"\xff.csv"

@@ -45,6 +45,8 @@ def from_xgboost(booster: Any, scale: float = 1.0, shift: float = 0.0) -> Trees:
     link, stored = XGBOOST_LINKS[objective], learner["gradient_booster"]["model"]
     if any(any(tree["split_type"]) or int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in stored["trees"]):
         raise InputError("an xgboost model with categorical splits or vector leaves cannot be converted")
+    if not stored["trees"]:
+        raise InputError("an xgboost model with no trees cannot be converted")
     settings = learner["learner_model_param"]
     base = np.zeros(max(int(settings["num_class"]), 1)) + msgspec.json.decode(settings["base_score"])
     if link == "logistic":
@@ -63,6 +65,8 @@ def from_sklearn(
     """
     name = type(estimator).__name__
     if hasattr(estimator, "get_booster"):
+        if not np.isnan(estimator.missing):
+            raise InputError("an xgboost model whose missing value is not NaN cannot be converted")
         rounds = getattr(estimator, "best_iteration", None)
         return from_xgboost(estimator.get_booster() if rounds is None else estimator.get_booster()[: rounds + 1])
     if hasattr(estimator, "tree_"):

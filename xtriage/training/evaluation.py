@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from xtriage import progress
+from xtriage.capture.files import path_text
 from xtriage.detectors.choosing import DEFAULT_MODEL, best_model
 from xtriage.errors import InputError
 from xtriage.model.model import Model
@@ -21,6 +22,7 @@ from xtriage.training.triage.results import LeftOutReport
 LEFT_OUT_CAVEAT = (
     "Each source was scored by a model trained without it. Lab sources and flows of unknown label are not scored."
 )
+SEEN_CAVEAT = "The model that was adapted may have been trained on these sources, so expect worse scores elsewhere."
 
 
 class ModelScores(Scores, kw_only=True):
@@ -52,7 +54,7 @@ class Evaluation(ModelScores, kw_only=True):
 
 def evaluate_models(source: Data, names: list[str | Path], for_plots: bool) -> Evaluation:
     names = names or [DEFAULT_MODEL if source.is_manifest else best_model(source.sources)]
-    loaded = {str(name): load_model(name) for name in names}
+    loaded = {path_text(name): load_model(name) for name in names}
     titles = [model.card.name for model in loaded.values()]
     titled = dict(zip(titles, loaded.values(), strict=True)) if len(set(titles)) == len(titles) else loaded
 
@@ -66,14 +68,14 @@ def evaluate_models(source: Data, names: list[str | Path], for_plots: bool) -> E
 
     first, *others = (
         _left_out_scores(title, model, source, for_plots)
-        if _was_trained_on(model, source)
+        if _was_trained_on(model, source) and not _is_adapted(model)
         else _scores(title, model, labelled(), source, for_plots)
         for title, model in titled.items()
     )
     result = Evaluation(
         **msgspec.structs.asdict(first),
         schema="xtriage.evaluate/1",
-        data=list(map(str, source.paths)),
+        data=list(map(path_text, source.paths)),
         skipped={} if first.left_out else dict(labelled().left_out),
         others=others,
     )
@@ -92,6 +94,11 @@ def _was_trained_on(model: Model, source: Data) -> bool:
     return not names.isdisjoint(model.card.training.get("sources", names))
 
 
+def _is_adapted(model: Model) -> bool:
+    """Training such a model again would lose what it learned from the marks, and so measure another model."""
+    return model.card.command.startswith("xtriage train --from-case ")
+
+
 def _left_out_scores(title: str, model: Model, source: Data, curve: bool) -> ModelScores:
     from xtriage.training.triage.building import cross_validate
 
@@ -108,4 +115,5 @@ def _scores(title: str, model: Model, labelled: Labelled, source: Data, curve: b
         raise InputError(f"{source}: {title} cannot score it: {error}") from error
     with progress.task("Scoring"):
         scores = measure_model(model, matrix, labelled.rows["label"], curve=curve)
-    return ModelScores(**msgspec.structs.asdict(scores), model=title, caveat=model.card.caveat or None)
+    caveat = SEEN_CAVEAT if _was_trained_on(model, source) else model.card.caveat
+    return ModelScores(**msgspec.structs.asdict(scores), model=title, caveat=caveat or None)

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from xtriage import progress
+from xtriage.capture.files import path_text
 from xtriage.cases.case import FLOWS, VERDICTS, Case
 from xtriage.cases.features import whole_table
 from xtriage.cases.marks import read_marks
@@ -91,7 +92,7 @@ def adapt_to_marks(
     current.card = _card(base, output, lessons)
     with atomic_output(output, force=force) as draft:
         save_model(current, draft)
-    return Adaptation(path=str(output), base=base.card.name, lessons=lessons, card=current.card)
+    return Adaptation(path=path_text(output), base=base.card.name, lessons=lessons, card=current.card)
 
 
 def _taught(scored: Scored, marks: pl.DataFrame) -> tuple[Model, list[Correction]]:
@@ -129,10 +130,9 @@ def _card(base: Model, output: Path, lessons: list[Lesson]) -> Card:
     learned = [f"From marks, {rule.family or rule.verdict} if: {'; '.join(rule.conditions)}." for rule in rules]
     return msgspec.structs.replace(
         card,
-        name=output.stem,
+        name=path_text(output.stem),
         description=f"{card.name}, adapted to {sum(lesson.marked for lesson in lessons):,} marked flows",
         metrics={},
-        training={name: value for name, value in card.training.items() if name != "sources"},
         notes=[*card.notes, *learned, f"Its false-alarm rate is that of {card.name}, and was not measured again."],
-        command=f"xtriage train --from-case {cases} -o {shlex.quote(output.name)}",
+        command=f"xtriage train --from-case {cases} -o {shlex.quote(path_text(output.name))}",
     )

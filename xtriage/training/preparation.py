@@ -21,6 +21,7 @@ from xtriage.training.splits import GROUP
 LEAST_ROWS = 20
 LEAST_OF_EACH = 3
 MOST_MISSING = 0.3
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 NANOSECONDS_A_DAY = 86_400 * 10**9
 ADDRESS_COLUMNS = {"srcip": "src", "sourceip": "src", "dstip": "dst", "destinationip": "dst"}
 
@@ -134,9 +135,22 @@ def _days(frame: pl.DataFrame, data: Data) -> pl.Series:
         return frame["start"] // NANOSECONDS_A_DAY
     for column in frame.drop("flow"):
         if fold(column.name) == "day":
-            return column
+            return column if column.dtype.is_numeric() else _day_numbers(column, data)
         if "label" in frame and columns.why_no_feature(column, frame["label"]) == columns.TIME:
             days = parse_times(column.cast(pl.String), False, str(data)) // NANOSECONDS_A_DAY
             if days.gt(0).any():
                 return days
     raise InputError(f"{data}: has no times to split by day; with a file for each day, use --group-by file")
+
+
+def _day_numbers(names: pl.Series, data: Data) -> pl.Series:
+    """Names do not sort as days do. Those that are neither weekdays nor dates count in the order of the rows."""
+    names = names.cast(pl.String)
+    weekdays = names.str.to_lowercase().str.extract("^(...)(?:[a-z]*day)?$")
+    for numbers in (
+        weekdays.replace_strict(WEEKDAYS, range(len(WEEKDAYS)), default=None),
+        parse_times(names + " 00:00:00", False, str(data)),
+    ):
+        if numbers.count() == names.count():
+            return numbers
+    return names.cast(pl.Enum(names.drop_nulls().unique(maintain_order=True))).to_physical()

@@ -11,6 +11,7 @@ import msgspec
 from threadpoolctl import threadpool_limits
 
 from xtriage import progress
+from xtriage.capture.files import path_text
 from xtriage.cases.manifest import option_words
 from xtriage.cores import CORES
 from xtriage.errors import InputError
@@ -61,8 +62,8 @@ def train_model(
         library_model(recipe.algorithm, candidates(recipe)[0], recipe.seed)  # refuses a wrong --set before long work
         model, result = _fit_and_test(prepare(source, recipe), recipe, tests, jobs or CORES)
         words = recipe.options()
-    result.path, model.card.name = str(output), output.stem
-    model.card.command = _command(source, output, words, tests)
+    result.path, model.card.name = path_text(output), path_text(output.stem)
+    model.card.command = path_text(_command(source, output, words, tests))
     with atomic_output(output, force=force) as draft:
         save_model(model, draft)
     return result
@@ -84,7 +85,7 @@ def _fit_and_test(prepared: Prepared, recipe: Recipe, tests: list[Data], jobs: i
     rows, features = prepared.data.rows, prepared.features
     for problem in prepared.data.problems:
         progress.notice(problem)
-    test_tables = {test.paths[0].name: read_labelled(test, features) for test in tests}
+    test_tables = {name: read_labelled(test, features) for name, test in _named(tests).items()}
     for name, labelled in test_tables.items():
         if lacking := [feature for feature in features if feature not in labelled.rows]:
             raise InputError(f"{name}: lacks {len(lacking)} of the training data's features: {', '.join(lacking[:6])}")
@@ -115,6 +116,16 @@ def _fit_and_test(prepared: Prepared, recipe: Recipe, tests: list[Data], jobs: i
     is_attack = (rows["label"] != NORMAL).to_numpy()
     model = attach_summaries(model, matrix_of(card, rows), is_attack, recipe.seed)
     return model, Training(card=model.card, scores=scores, trials=trials)
+
+
+def _named(tests: list[Data]) -> dict[str, Data]:
+    """By the file's name, with the folders that tell it from another of that name."""
+    paths = {test.paths[0].absolute(): test for test in tests}
+    named = {}
+    for path, test in paths.items():
+        shared = os.path.commonpath([other.parent for other in paths if other.name == path.name])
+        named[path_text(path.relative_to(shared))] = test
+    return named
 
 
 def _command(source: Data, output: Path, options: list[str], tests: list[Data]) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
-from xtriage.detectors.rules.scene import SECOND, Scene, View
+from xtriage.capture.packet import SECOND
+from xtriage.detectors.rules.scene import Scene, View
 from xtriage.protocols.arp import ARP
 from xtriage.protocols.hosts import MACS
 

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from xtriage.capture.packet import SECOND
 from xtriage.detectors.detector import Detection, Match
 from xtriage.detectors.rules.rule import Rule, Seen
-from xtriage.detectors.rules.scene import SECOND, Scene
+from xtriage.detectors.rules.scene import Scene
 from xtriage.protocols.events import EventKind
 from xtriage.results.scan import Outcome
-from xtriage.wording import listing
+from xtriage.wording import listing, shortened
 
 MOST_LISTED, MOST_USERS, LONGEST_VALUE = 3, 10, 80
 Group = dict[str, Any]
@@ -28,8 +29,7 @@ class Values(NamedTuple):
     def __format__(self, spec: str) -> str:
         if spec == "n":
             return f"{len(self.values):,}"
-        texts = [str(value) for value in self.values[:MOST_LISTED]]
-        shown = [text if len(text) <= LONGEST_VALUE else text[: LONGEST_VALUE - 1] + "…" for text in texts]
+        shown = [shortened(str(value), LONGEST_VALUE) for value in self.values[:MOST_LISTED]]
         return shown[0] if spec == "1" else listing([*shown, *self.values[MOST_LISTED:]], MOST_LISTED)
 
 
@@ -55,7 +55,7 @@ def detections(rule: Rule, scene: Scene) -> list[Detection]:
             events = (
                 found[step].join(keys, on=rule.by, how="semi") if step in found else _select(step, rule.by, scene, keys)
             )
-            roles = (*rule.attackers, *rule.affected, *rule.relays) if step is required[0] else ()
+            roles = (*rule.attackers, *rule.affected) if step is required[0] else ()
             for group in _summarise(step, rule.by, events, roles).iter_rows(named=True):
                 groups[tuple(group["key"].values())][step] = group
     return [_detection(rule, steps, steps[required[0]]) for _, steps in sorted(groups.items())]
@@ -71,12 +71,21 @@ def _select(step: Seen, by: tuple[str, ...], scene: Scene, keys: pl.DataFrame | 
     events = events.filter(step.where).drop_nulls(by)
     if step.at_least == 1 or events.is_empty():
         return events
-    counted = events.select(*dict.fromkeys((*by, "time", step.distinct or "time"))).sort("time")
-    if step.distinct:
-        counted = counted.drop_nulls(step.distinct).unique([*by, step.distinct], keep="first", maintain_order=True)
-    span = pl.col("time").diff(step.at_least - 1).over(by)
-    enough = counted.filter(span <= step.within * SECOND if step.within else span.is_not_null())
-    return events.join(enough.select(by), on=by, how="semi")
+    counts = _counts(events, by, step.distinct or "row", step.within)
+    return events.join(counts.filter(pl.col("count") >= step.at_least), on=by, how="semi")
+
+
+def _counts(events: pl.DataFrame, by: tuple[str, ...], column: str, seconds: float | None) -> pl.DataFrame:
+    """Each group's `count` of the column's distinct values: in all, or in its busiest window of this length."""
+    seen = events.select(*by, "time", value=column).drop_nulls("value")
+    if seconds is None:
+        return seen.group_by(by).agg(count=pl.col("value").n_unique())
+    # A value counts from each sighting until the window has passed, or until its next sighting takes over.
+    time = pl.col("time")
+    end = pl.min_horizontal(time + int(seconds * SECOND) + 1, time.shift(-1).over(*by, "value"))
+    seen = seen.sort("time")
+    edges = pl.concat([seen.select(*by, time, change=1), seen.select(*by, time=end, change=-1)])
+    return edges.sort("time", "change").group_by(by).agg(count=pl.col("change").cum_sum().max())
 
 
 def _fields(clause: str) -> list[str]:
@@ -117,9 +126,9 @@ def _detection(rule: Rule, steps: dict[Seen, Group], first: Group) -> Detection:
         values = {name: Values(group[name]) for name in _fields(step.says)}
         if step.says and all(each.values for each in values.values()):
             clauses.append(step.says.format(count=f"{len(group['row']):,}", **values))
-    attackers, affected, relays = (
+    attackers, affected = (
         list(dict.fromkeys(host for column in role for host in first[column]))
-        for role in (rule.attackers, rule.affected, rule.relays)
+        for role in (rule.attackers, rule.affected)
     )
     match = Match(
         rule.name,
@@ -128,9 +137,8 @@ def _detection(rule: Rule, steps: dict[Seen, Group], first: Group) -> Detection:
         _outcome(list(steps.values())),
         attackers,
         affected,
-        relays,
-        list(users)[:MOST_USERS],
-        rule.filter and rule.filter.format(**first["key"]),
+        users=list(users)[:MOST_USERS],
+        filter=rule.filter and rule.filter.format(**first["key"]),
     )
     rows = np.unique(np.array([row for group in steps.values() for row in group["flow_row"]], np.int64))
     return Detection(

@@ -6,15 +6,10 @@ from functools import partial
 
 import polars as pl
 
+from xtriage.capture.packet import SECOND
 from xtriage.detectors.rules.claims import CLAIMS, CLAIMS_BOTH_WAYS
-from xtriage.detectors.rules.impostors import (
-    ADVERTISEMENTS,
-    COMPETING_LEASES,
-    DHCP_MESSAGES,
-    NAME_ANSWERS,
-)
+from xtriage.detectors.rules.impostors import ADVERTISEMENTS, COMPETING_LEASES, DHCP_MESSAGES, NAME_ANSWERS
 from xtriage.detectors.rules.rule import Rule, Seen
-from xtriage.detectors.rules.scene import SECOND
 
 rule = partial(Rule, family="poisoning")
 spoofing = partial(

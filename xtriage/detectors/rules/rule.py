@@ -50,7 +50,6 @@ class Rule:
     """The columns that all events of one occurrence share."""
     attackers: tuple[str, ...] = ("client",)
     affected: tuple[str, ...] = ("server",)
-    relays: tuple[str, ...] = ()
     """Each role names columns of the first required view. With none, the family works the roles out."""
     filter: str | None = None
     """A Wireshark filter, with fields from `by`, for events that are in no flow."""

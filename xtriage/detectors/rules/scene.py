@@ -12,7 +12,6 @@ from xtriage.flows.inside import inside_hosts
 from xtriage.flows.table import FlowTable
 from xtriage.protocols.events import EventKind
 
-SECOND = 10**9
 FLOW_COLUMNS = {
     "src": pl.UInt32,
     "dst": pl.UInt32,

@@ -6,6 +6,7 @@ from functools import partial
 
 import polars as pl
 
+from xtriage.capture.packet import SYN
 from xtriage.detectors.rules.rule import Rule, Seen
 from xtriage.detectors.rules.scene import Scene, View
 from xtriage.detectors.rules.web_attack import IS_TO_SCRIPT, SUSPECTS, WORKED
@@ -15,7 +16,6 @@ from xtriage.protocols.http import HTTP
 from xtriage.protocols.payload_contents import CODE, COMMAND, MASKED, MINING, OUTPUT, PROMPT, STAGE
 from xtriage.protocols.payloads import PAYLOADS
 
-SYN = 2
 TERMINAL_PORTS = (23, 512, 513, 514, 992, 2323)
 content, from_client = pl.col("content"), pl.col("from_client")
 

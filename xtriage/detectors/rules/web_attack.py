@@ -20,7 +20,8 @@ SOUGHT = {
     )
 }  # fmt: skip
 LONGEST_LEAK, TEXTS = 4096, ("text", "HTML", "JSON", "XML", "form")
-EXCERPT = "[ -~]{0,40}"
+EXCERPT = "[ -~]*"
+"""The rest of the line. The evidence shortens it, and shows that it did: an address cut short is another address."""
 
 
 def _suspects(http: pl.DataFrame, scene: Scene) -> pl.DataFrame:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import polars as pl
 
-from xtriage.detectors.rules.scene import SECOND, Scene, View
+from xtriage.capture.packet import SECOND
+from xtriage.detectors.rules.scene import Scene, View
 from xtriage.protocols.logins import FAILURE, LOGINS, SUCCESS
 from xtriage.protocols.rpc import ANSWERED, RPC
 from xtriage.protocols.smb_files import SMB
 
 CALLBACK_WAIT, RELAY_WAIT = 10 * SECOND, 5 * SECOND
-SMB_PORTS, KERBEROS_PORT = (139, 445), 88
+SMB_PORTS = (139, 445)
 
 result, user, path = pl.col("result"), pl.col("user"), pl.col("path")
 SUCCEEDED = pl.when(result != ANSWERED).then(result == SUCCESS)

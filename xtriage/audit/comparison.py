@@ -17,7 +17,7 @@ from xtriage.audit.trustee import Settings
 from xtriage.capture.files import STDIN
 from xtriage.detectors.choosing import check_baseline
 from xtriage.errors import InputError
-from xtriage.flows.features.catalogue import feature_named
+from xtriage.flows.features.catalogue import group_of
 from xtriage.model.store import model_path
 from xtriage.registry import ANOMALY_DETECTORS
 
@@ -75,7 +75,7 @@ def top_features(surrogate: Surrogate, branches: Sequence[Agreement]) -> TopFeat
     for branch in branches:
         points.update({name: branch.share / rank for rank, name in enumerate(branch.shap_top, 1)})
     tree, shap = list(surrogate.recurring)[:TOP], [name for name, _ in points.most_common(TOP)]
-    groups = [list(dict.fromkeys(feature_named(name).group or name for name in each)) for each in (tree, shap)]
+    groups = [list(dict.fromkeys(map(group_of, each))) for each in (tree, shap)]
     return TopFeatures(tree, shap, groups[0], groups[1], _shared(tree, shap), _shared(*groups))
 
 

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from xtriage import progress
 from xtriage.audit.results import Reliance, Shortcut, TestBed
 from xtriage.audit.subject import UNLABELLED, Detector, Query, Rows, alerts, capped
-from xtriage.flows.features.catalogue import CATALOGUE, feature_named
+from xtriage.flows.features.catalogue import CATALOGUE, group_of
 from xtriage.training.columns import ADDRESS, IDENTIFIER, NAME_PATTERNS, RE_WORD, TIME
 
 # Each kind's name, the words of a feature's name that mark it, and why it says nothing of an attack.
@@ -90,7 +90,7 @@ def rests_on(detector: Detector, prober: Prober) -> list[Reliance]:
     """The strongest causes. Features that tell of one cause are shuffled together, as each can cover for another."""
     groups = defaultdict(list)
     for place, name in enumerate(detector.card.features):
-        groups[feature_named(name).group or name].append(place)
+        groups[group_of(name)].append(place)
     found = [
         Reliance(name=name, features=[detector.card.features[at] for at in group], reliance=prober.reliance(group))
         for name, group in groups.items()

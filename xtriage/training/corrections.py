@@ -10,7 +10,7 @@ import numpy as np
 from xtriage.detectors.second_pass import HOST, SERVER
 from xtriage.explain.distribution import Distribution
 from xtriage.explain.wording import ONLY_MISSING, Range
-from xtriage.flows.features.catalogue import feature_named
+from xtriage.flows.features.catalogue import feature_named, group_of
 from xtriage.model.model import Model
 from xtriage.review.causes import meets
 
@@ -77,7 +77,7 @@ def rule_for(
     ranges = (_around(model, feature, column, slack) for feature, column in enumerate(marked.T))
     left = [Condition(feature, values, _share(known, feature, values)) for feature, values in enumerate(ranges)]
     left = [each for each in left if model.card.features[each.feature] not in CIRCUMSTANTIAL]
-    groups = [feature_named(name).group or name for name in model.card.features]
+    groups = list(map(group_of, model.card.features))
     rule: list[Condition] = []
 
     def leak(condition: Condition) -> float:

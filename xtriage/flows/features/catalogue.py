@@ -24,6 +24,11 @@ def feature_named(name: str) -> Feature:
     return CATALOGUE.get(name) or Feature(name, "", name)
 
 
+def group_of(name: str) -> str:
+    """A feature that is in no group is one of its own."""
+    return feature_named(name).group or name
+
+
 def missing_features(table: FlowTable, names: Iterable[str]) -> list[str]:
     """Those of `names` that the table neither holds nor can derive."""
     held = set(table.frame.columns)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ipaddress
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
+from harness import print_table
 
 from xtriage.capture.packet import ACK, RST, SECOND, SYN, TCP
 from xtriage.detectors.detector import Detection, Judgement
@@ -41,9 +42,7 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def main() -> None:
-    print("| Scanners | Flows | Findings and incidents | A finding | Allow-list rules | Allow-list |")
-    print("|--:|--:|--:|--:|--:|--:|")
+def rows() -> Iterator[tuple[str, ...]]:
     for scanners in (100, 1_000, 10_000):
         scored = scanned(scanners)
         flows = len(scored.table.frame)
@@ -54,8 +53,9 @@ def main() -> None:
         rules = [Rule(ipaddress.ip_network(host), None, "scan", "", 1) for host in scored.table.hosts[1:]]
         allowing = seconds(covering_rules, rules, scored.table, summary.findings, verdicts["finding"].to_numpy())
         each = grouping / scanners * 1000
-        print(f"| {scanners:,} | {flows:,} | {grouping:.2f} s | {each:.2f} ms | {len(rules):,} | {allowing:.2f} s |")
+        counts = f"{scanners:,}", f"{flows:,}"
+        yield *counts, f"{grouping:.2f} s", f"{each:.2f} ms", f"{len(rules):,}", f"{allowing:.2f} s"
 
 
 if __name__ == "__main__":
-    main()
+    print_table(("Scanners", "Flows", "Findings and incidents", "A finding", "Allow-list rules", "Allow-list"), rows())

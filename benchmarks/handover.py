@@ -12,12 +12,11 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from harness import SCRATCH, XTRIAGE, Cost, measure, print_table
 from inputs import SAMPLE
+from traffic import capture
 
 HOME = SCRATCH / "handover"
 
@@ -27,13 +26,8 @@ def cost(command: str) -> Cost:
 
 
 def ask(line: str) -> dict:
-    """In another process, as is `capture`: a child's peak memory starts at its parent's."""
+    """In another process, as a child's peak memory starts at its parent's."""
     return json.loads(subprocess.check_output(f"{XTRIAGE} {line} --format json", shell=True))
-
-
-def capture(shape: str, flows: int) -> str:
-    code = f"import traffic; print(traffic.capture({shape!r}, {flows}))"
-    return subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent, text=True).strip()
 
 
 def web_flow() -> dict:

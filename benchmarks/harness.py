@@ -54,6 +54,12 @@ def measure(command: str, runs: int = 1, **environment: str) -> Cost:
     return sorted(costs, key=lambda cost: cost.seconds)[runs // 2]
 
 
+def public_data(*parts: str) -> Path:
+    if not os.environ.get("XTRIAGE_DATA"):
+        raise SystemExit("Set XTRIAGE_DATA to the folder of public data.")
+    return Path(os.environ["XTRIAGE_DATA"], *parts)
+
+
 def made(name: str, write: Callable[..., None], *arguments: object) -> Path:
     """A capture in the scratch folder, written if it is not there, and then read into the page cache."""
     path = SCRATCH / f"{name}.pcap"

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import csv
 import ipaddress
-import os
 import random
 import struct
 import subprocess
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from harness import public_data
 from traffic import FILE_HEADER
 
 PACKETS = 5_000_000
@@ -35,11 +35,9 @@ class Capture(NamedTuple):
 
 
 def training_captures() -> list[Path]:
-    if not (data := os.environ.get("XTRIAGE_DATA")):
-        raise SystemExit("Set XTRIAGE_DATA to the folder of public data.")
-    with Path(data, "captures", "manifest.csv").open() as manifest:
+    with public_data("captures", "manifest.csv").open() as manifest:
         names = {row["file"] for row in csv.DictReader(manifest) if row["split"] == "train"}
-    return [Path(data, "captures", name) for name in sorted(names)]
+    return [public_data("captures", name) for name in sorted(names)]
 
 
 def read(path: Path) -> Capture | None:

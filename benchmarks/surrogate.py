@@ -9,14 +9,12 @@ looks its answers up in a table, so it pays nothing for queries; xtriage's time 
 from __future__ import annotations
 
 import json
-import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
-from harness import PEER_PYTHON, SCRATCH, print_table
+from harness import PEER_PYTHON, SCRATCH, print_table, public_data
 from sklearn.metrics import f1_score
 
 from xtriage.audit.trustee import Settings, imitate
@@ -38,7 +36,7 @@ keys, firsts = np.unique(key(rows), return_index=True)
 
 clocks = lambda: np.array([time.perf_counter(), time.process_time()])
 
-class SubModel:
+class Expert:
     seconds = 0
     def predict(self, frame):
         began = clocks()
@@ -47,7 +45,7 @@ class SubModel:
         return answers
 
 np.random.seed(int(sys.argv[2]))
-expert, began = SubModel(), clocks()
+expert, began = Expert(), clocks()
 trustee = ClassificationTrustee(expert)
 trustee.fit(pd.DataFrame(rows), pd.Series(verdicts), top_k=10, num_iter=50, num_stability_iter=5, num_samples=2000)
 trees = trustee.explain()[:2]
@@ -77,7 +75,7 @@ def theirs(model: Model, rows: np.ndarray, fresh: np.ndarray, seed: int) -> Run:
 def main() -> None:
     seeds, lines = range(int(sys.argv[1]) if len(sys.argv) > 1 else 2), []
     for name, table in TABLES.items():
-        model, folder = load_model(name), Path(os.environ["XTRIAGE_DATA"]) / "tables"
+        model, folder = load_model(name), public_data("tables")
         rows, fresh = (
             model.matrix(read_evidence(list(folder.glob(f"{table}.{part}.*")), model.card.features))
             for part in ("train", "test")

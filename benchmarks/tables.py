@@ -10,13 +10,12 @@ The peer's boosters are trained here: one like the bundled `cic-xgb`, and one li
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import SCRATCH, XTRIAGE, measure, print_table
+from harness import SCRATCH, XTRIAGE, measure, print_table, public_data
 
 PEER = (
     "import sys, numpy, pandas, xgboost; rows = pandas.read_csv(sys.argv[1]).drop(columns='Label'); "
@@ -51,9 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=2_000_000)
     rows = parser.parse_args().rows
-    if not os.environ.get("XTRIAGE_DATA"):
-        raise SystemExit("Set XTRIAGE_DATA to the folder of public data.")
-    source = Path(os.environ["XTRIAGE_DATA"], "tables", "cicids2017.train.csv.gz")
+    source = public_data("tables", "cicids2017.train.csv.gz")
     real = pl.read_csv(source, infer_schema_length=None)
     SCRATCH.mkdir(parents=True, exist_ok=True)
     table = SCRATCH / f"cicids2017-{rows}.csv"

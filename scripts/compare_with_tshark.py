@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import base64
 import hashlib
-import os
 import re
 import subprocess
 import sys
@@ -18,6 +17,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import polars as pl
+from pages import table
+from public_data import manifest
 
 from xtriage.errors import InputError
 from xtriage.flows.evidence import read_evidence
@@ -108,11 +109,10 @@ def by_xtriage(capture: Path) -> Found:
 
 
 def main(cache: Path) -> None:
-    folder = Path(os.environ["XTRIAGE_DATA"]) / "captures"
-    manifest = pl.scan_csv(folder / "manifest.csv", infer_schema=False).filter(split="train").collect()
+    folder, train = manifest().parent, pl.scan_csv(manifest(), infer_schema=False).filter(split="train").collect()
     cache.mkdir(parents=True, exist_ok=True)
     theirs, shared, differences = Counter[str](), Counter[str](), []
-    for name in sorted(set(manifest["file"])):
+    for name in sorted(set(train["file"])):
         expected = by_tshark(tshark_rows(folder / name, cache / f"{name.replace('/', '_')}.tsv"))
         found = by_xtriage(folder / name)
         for subject, values in expected.items():
@@ -122,10 +122,11 @@ def main(cache: Path) -> None:
                 f"{subject}\t{name}\t{count}\t{value}" for value, count in (values - found[subject]).items()
             ]
     (cache / "differences.txt").write_text("\n".join(sorted(differences)) + "\n")
-    print("| | tshark reads | Also in xtriage | Share |\n|---|--:|--:|--:|")
-    for subject, count in sorted(theirs.items()):
-        print(f"| {subject} | {count:,} | {shared[subject]:,} | {shared[subject] / count:.2%} |")
+    rows = [(name, f"{count:,}", f"{shared[name]:,}", f"{shared[name] / count:.2%}") for name, count in theirs.items()]
+    print(table([("", "tshark reads", "Also in xtriage", "Share"), *sorted(rows)]))
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        raise SystemExit(__doc__)
     main(Path(sys.argv[1]))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
 import re
 from collections import Counter
@@ -10,12 +9,13 @@ from pathlib import Path
 
 import polars as pl
 from pages import DOCS, table, write_block
+from public_data import manifest
 
 MOST_PATHS = 3
 
 
-def origins(manifest: Path) -> str:
-    files = pl.scan_csv(manifest, infer_schema=False)
+def origins(listing: Path) -> str:
+    files = pl.scan_csv(listing, infer_schema=False)
     repositories = files.group_by("repo").agg(pl.col("commit", "path", "licence").unique().sort())
     rows = [
         (
@@ -46,7 +46,7 @@ def terms(licence: str) -> str:
 
 def main() -> None:
     for kind in ("captures", "logs"):
-        write_block(DOCS / "data.md", kind, origins(Path(os.environ["XTRIAGE_DATA"]) / kind / "manifest.csv"))
+        write_block(DOCS / "data.md", kind, origins(manifest(kind)))
 
 
 if __name__ == "__main__":

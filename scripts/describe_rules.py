@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections import Counter
-from pathlib import Path
 
 from pages import DOCS, table, write_block
+from public_data import manifest
 
 from xtriage.detectors.rules import RULES, RuleDetector
 from xtriage.flows.evidence import read_evidence
@@ -47,10 +46,9 @@ def found(entry: Entry, flows: FlowTable) -> dict[str, bool]:
 
 
 def measured() -> str:
-    manifests = [Path(os.environ["XTRIAGE_DATA"]) / "captures", DOCS.parent / "lab" / "captures"]
     hits: Counter[tuple[str, str]] = Counter()
     totals: Counter[tuple[str, str]] = Counter()
-    for entry in read_manifests([folder / "manifest.csv" for folder in manifests]):
+    for entry in read_manifests([manifest(), DOCS.parent / "lab" / "captures" / "manifest.csv"]):
         if entry.is_benign or any(attack.family in FAMILIES for attack in entry.attacks):
             flows = read_evidence([entry.path], ())
             forms = {COLUMNS[2]: flows} if entry.is_lab else {COLUMNS[0]: flows, COLUMNS[1]: as_zeek_folder(flows)}

@@ -5,7 +5,6 @@ usage: XTRIAGE_DATA=... python scripts/measure_anomaly.py [DETECTOR...]
 
 from __future__ import annotations
 
-import os
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,6 +13,8 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+from pages import table
+from public_data import manifest
 
 from xtriage.audit.comparison import top_features
 from xtriage.audit.packet_probes import Judged, judge_packets, with_arp_labels
@@ -82,7 +83,7 @@ def attacks(entries: Iterable[Entry]) -> Iterator[tuple[str, Recording]]:
 
 def all_networks() -> list[Network]:
     """A public attack goes to each public network in turn, and the lab's go to the lab's."""
-    entries = read_manifests([Path(os.environ["XTRIAGE_DATA"]) / "captures" / "manifest.csv", LAB_MANIFEST])
+    entries = read_manifests([manifest(), LAB_MANIFEST])
     *public, lab = found = list(networks(entries))
     for place, attack in enumerate(attacks(entry for entry in entries if not entry.is_lab)):
         public[place % len(public)].attacks.append(attack)
@@ -131,9 +132,7 @@ def audited(model: Model, rows: Rows) -> dict:
 
 
 def print_table(headings: list[str], rows: Iterable[list[object]]) -> None:
-    print("\n| " + " | ".join(headings) + " |\n|---|" + "--:|" * (len(headings) - 1))
-    for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |")
+    print(table([headings, *rows]), end="\n\n")
 
 
 def caught(shares: list[float]) -> str:

@@ -9,8 +9,8 @@ import typer
 
 from xtriage.cli.command import Command, Group
 from xtriage.cli.handover import Handover, IndicatorFile, StixFile, TimelineFile
-from xtriage.cli.options import CaseName, DocumentFormat, Force, Password, RowsFormat
-from xtriage.cli.scan import AllowFile, FailOn, IntelFiles, present, read_allowed
+from xtriage.cli.options import AllowFile, CaseName, DocumentFormat, Force, IntelFiles, Password, RowsFormat
+from xtriage.cli.scan import FailOn, present, read_allowed
 from xtriage.cli.status import Status
 
 if TYPE_CHECKING:

@@ -38,6 +38,6 @@ def command(
             password=password,
         )
     from xtriage.render.data import print_json  # late, so that the hashing starts early
-    from xtriage.render.handover import print_extraction
+    from xtriage.render.evidence import print_extraction
 
     (print_json if form == "json" else print_extraction)(result)

@@ -31,6 +31,14 @@ MovedEvidence = Annotated[
     typer.Option("--evidence", help="Where the evidence is now, if it has moved: a file or a folder."),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace a file that xtriage did not write, or that was edited.")]
+AllowFile = Annotated[
+    Path | None,
+    typer.Option("--allow", help="Hide known scanners and monitors: a CSV of address or CIDR, port, family, reason."),
+]
+IntelFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--intel", help="Look for these indicators: a plain list, CSV, STIX or MISP. May be repeated."),
+]
 Home = Annotated[
     list[str] | None,
     typer.Option("--home", metavar="CIDR", help="A network that is inside. May be repeated. Default: worked out."),

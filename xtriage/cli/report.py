@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from xtriage.cli.options import CaseName, DocumentFormat, Force, Password
-from xtriage.cli.scan import AllowFile, IntelFiles
+from xtriage.cli.options import AllowFile, CaseName, DocumentFormat, Force, IntelFiles, Password
 from xtriage.errors import InputError
 
 
@@ -28,7 +27,7 @@ def command(
     from xtriage import api
     from xtriage.output import check_output
     from xtriage.render.data import print_json
-    from xtriage.render.handover import print_written
+    from xtriage.render.evidence import print_written
     from xtriage.render.report import write_report
     from xtriage.render.status import showing_progress
     from xtriage.wording import counted

@@ -8,8 +8,7 @@ from typing import Annotated
 import typer
 
 from xtriage.cli.labelled import LabelsFile
-from xtriage.cli.options import CaseName, RowsFormat
-from xtriage.cli.scan import AllowFile
+from xtriage.cli.options import AllowFile, CaseName, RowsFormat
 from xtriage.errors import InputError
 
 GROUPS_STEPPED = 200

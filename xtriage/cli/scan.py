@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from xtriage.cli.handover import Handover, IndicatorFile, StixFile, TimelineFile
-from xtriage.cli.options import Columns, Evidence, Force, Home, ModelName, Password, RowsFormat, Timezone, reading
+from xtriage.cli.options import (
+    AllowFile,
+    Columns,
+    Evidence,
+    Force,
+    Home,
+    IntelFiles,
+    ModelName,
+    Password,
+    RowsFormat,
+    Timezone,
+    reading,
+)
 from xtriage.cli.status import Status
 from xtriage.errors import InputError
 from xtriage.registry import ANOMALY_DETECTORS
@@ -17,14 +29,6 @@ if TYPE_CHECKING:
     from xtriage.pipeline.each import EachResult
     from xtriage.results.scan import ScanResult, Severity
 
-AllowFile = Annotated[
-    Path | None,
-    typer.Option("--allow", help="Hide known scanners and monitors: a CSV of address or CIDR, port, family, reason."),
-]
-IntelFiles = Annotated[
-    list[Path] | None,
-    typer.Option("--intel", help="Look for these indicators: a plain list, CSV, STIX or MISP. May be repeated."),
-]
 FailOn = Annotated[
     Literal["low", "medium", "high"] | None,
     typer.Option(help="Exit with 1 if a finding is this severe, or with 4 if some evidence could not be read."),

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import shlex
 
-from xtriage.render.text import console, plain_table, print_next, safe
-from xtriage.render.weights import WIDTH, heading
+from xtriage.render.text import heading, plain_table, print_next, prose_console, safe
 from xtriage.training.from_case import Adaptation
 from xtriage.wording import counted
 
@@ -13,8 +12,7 @@ RULES_SHOWN = 6
 
 
 def print_adaptation(result: Adaptation) -> None:
-    screen = console()
-    screen.width = min(screen.width, WIDTH)
+    screen = prose_console()
     rules = sum(len(lesson.rules) for lesson in result.lessons)
     learned = f"with {counted(rules, 'rule')} from" if rules else "adapted to"
     screen.print(safe(f"Wrote {result.path}: {result.base} {learned} your marks"), style="bold")

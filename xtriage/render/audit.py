@@ -12,19 +12,17 @@ from rich.text import Text
 
 from xtriage.audit.results import Node
 from xtriage.flows.features.feature import percent
-from xtriage.render.text import bar, console, plain_table, safe
+from xtriage.render.text import bar, heading, plain_table, prose_console, safe
 from xtriage.wording import counted, listing
 
 if TYPE_CHECKING:
     from xtriage.audit.audit import Audit
 
-WIDTH = 100
 MOST_DRIFTED, MOST_FAMILIES = 6, 7
 
 
 def print_audit(result: Audit) -> None:
-    screen = console()
-    screen.width = min(screen.width, WIDTH)
+    screen = prose_console()
     screen.print(_header(result), "", _conclusions(result), sep="\n")
     for section in (_shortcuts, _probes, _drift, _surrogate, _agreement):
         for part in section(result):
@@ -51,10 +49,6 @@ def _conclusions(result: Audit) -> Table:
     for place, sentence in enumerate(result.conclusions):
         table.add_row("•", Text(safe(sentence), "bold" if place == 0 else ""))
     return table
-
-
-def heading(title: str, note: str) -> Text:
-    return Text.assemble("\n", (title, "bold underline"), (safe(f"  {note}"), "dim"))
 
 
 def share_text(share: float | None) -> str:

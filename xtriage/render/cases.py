@@ -8,10 +8,10 @@ from xtriage.cases.listing import CaseEntry, CaseList
 from xtriage.cases.verification import Verification
 from xtriage.flows.features.feature import show_quantity
 from xtriage.render.data import print_json
+from xtriage.render.evidence import evidence_name
 from xtriage.render.findings import SEVERITY_STYLES
 from xtriage.render.records import write_records
 from xtriage.render.text import console, plain_table, safe
-from xtriage.render.weights import evidence_name
 from xtriage.wording import counted
 
 MOST_MEMBERS = 10

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from rich.table import Table
 
-from xtriage.render.audit import WIDTH, heading, share_text
-from xtriage.render.text import console, plain_table, safe
+from xtriage.render.audit import share_text
+from xtriage.render.text import heading, plain_table, prose_console, safe
 from xtriage.wording import listing
 
 if TYPE_CHECKING:
@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 
 
 def print_comparison(result: Comparison) -> None:
-    screen, sides = console(), result.detectors
-    screen.width = min(screen.width, WIDTH)
+    screen, sides = prose_console(), result.detectors
     names, data = [side.audit.model for side in sides], [each.name for each in sides[0].audit.data]
     screen.print(safe(f"Audit of {listing(names)} on {listing(data, 3)}"), style="bold")
     screen.print(heading("Verdicts and surrogate trees", "fidelity is measured on fresh rows"), _trees(sides), sep="\n")

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from xtriage.pipeline.each import EachResult
 from xtriage.render.data import print_json
+from xtriage.render.evidence import coverage_warnings
 from xtriage.render.findings import SEVERITY_STYLES
-from xtriage.render.handover import coverage_warnings
 from xtriage.render.records import write_records
 from xtriage.render.status import say
 from xtriage.render.text import console, plain_table, print_next, safe

@@ -10,8 +10,8 @@ from rich.table import Table
 
 from xtriage.cases.events import LEADING, TIMES, EventList, as_text
 from xtriage.render.data import write_framed, write_rows
-from xtriage.render.handover import NO_ZONE, print_source
-from xtriage.render.text import console, plain_table, safe, shortened
+from xtriage.render.evidence import NO_ZONE, print_source
+from xtriage.render.text import console, elided, plain_table, safe
 from xtriage.wording import counted
 
 OWN_COLUMNS, LONGEST_CELL = 6, 300
@@ -57,5 +57,5 @@ def _table(rows: pl.DataFrame, with_date: bool) -> Table:
     texts = rows.with_columns(pl.col("time").str.head(19).str.slice(0 if with_date else 11).str.replace("T", " "))
     table = plain_table(*(TITLES.get(name, name.replace("_", " ").capitalize()) for name in shown))
     for row in texts.select(as_text(name, rows.schema[name]) for name in shown).rows():
-        table.add_row(*(safe(shortened(cell or "", LONGEST_CELL)) for cell in row))
+        table.add_row(*(safe(elided(cell or "", LONGEST_CELL)) for cell in row))
     return table

@@ -15,18 +15,18 @@ from xtriage.explain.local_fits import Agreement, LemnaPart, LimePart, Weight
 from xtriage.explain.wording import ANY_VALUE, condition, span_text
 from xtriage.flows.features.feature import percent, show_quantity
 from xtriage.flows.packet_line import PacketLine
+from xtriage.render.evidence import evidence_name
 from xtriage.render.marks import MARK_STYLE, mark_text
 from xtriage.render.matched import print_matches
-from xtriage.render.text import console, plain_table, safe
-from xtriage.render.weights import DIRECTIONS, WIDTH, diverging_bar, evidence_name, heading, signed
+from xtriage.render.text import heading, plain_table, prose_console, safe
+from xtriage.render.weights import DIRECTIONS, diverging_bar, signed
 from xtriage.reports.explanation import Explanation, Opinion
 from xtriage.reports.matched import FlowlessExplanation
 from xtriage.results.scan import Finding
 
 
 def print_explanation(result: Explanation | FlowlessExplanation, top: int) -> None:
-    screen = console()
-    screen.width = min(screen.width, WIDTH)
+    screen = prose_console()
     if isinstance(result, FlowlessExplanation) or result.is_match:
         _print_match(screen, result)
     else:

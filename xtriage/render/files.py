@@ -11,7 +11,7 @@ from xtriage.cases.files import FileList
 from xtriage.flows.transfers import File
 from xtriage.protocols import file_types
 from xtriage.render.data import print_json
-from xtriage.render.handover import NO_ZONE, print_source
+from xtriage.render.evidence import NO_ZONE, print_source
 from xtriage.render.records import write_records
 from xtriage.render.text import console, print_next, safe
 from xtriage.wording import counted, listing, shortened

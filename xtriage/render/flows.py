@@ -39,6 +39,7 @@ def notices(result: FlowsResult) -> list[str]:
 def _write_table(result: FlowsResult, stream: IO[bytes]) -> None:
     from xtriage.flows.features.feature import show_quantity
     from xtriage.flows.ports import PROTOCOL_NAMES
+    from xtriage.flows.wording import endpoint
     from xtriage.render.text import console, plain_table, safe, trimmed
 
     table = plain_table(">Flow", "Start", "Proto", "Conversation", ">Packets", ">Lasted")
@@ -48,7 +49,7 @@ def _write_table(result: FlowsResult, stream: IO[bytes]) -> None:
             str(flow or number),
             str(start or "-")[:19].replace("T", " ") + " UTC" * str(start).endswith("Z"),
             str(PROTOCOL_NAMES.get(protocol, protocol or "-")),
-            safe(f"{_endpoint(src, src_port)} → {_endpoint(dst, dst_port)}"),
+            safe(f"{endpoint(src or '?', src_port)} → {endpoint(dst or '?', dst_port)}"),
             "-" if packets is None else f"{packets:,.0f}",
             "-" if seconds is None else show_quantity(seconds, "s"),
         )
@@ -79,8 +80,3 @@ def _identity(row: dict[str, Any]) -> tuple[Any, ...]:
         held("packets") if None in sides else sum(sides),
         held("duration", "flow_duration") if microseconds is None else microseconds / 1e6,
     )
-
-
-def _endpoint(address: str | None, port: float | None) -> str:
-    host = f"[{address}]" if address and ":" in address else address or "?"
-    return host if port is None else f"{host}:{port:.0f}"

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from xtriage.cases.follow import Dialogue, Said
 from xtriage.flows.wording import endpoint
 from xtriage.render.data import print_json
-from xtriage.render.handover import print_source
+from xtriage.render.evidence import print_source
 from xtriage.render.records import write_records
 from xtriage.render.text import console, safe
 from xtriage.wording import counted

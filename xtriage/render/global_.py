@@ -10,8 +10,9 @@ from rich.table import Table
 from xtriage.explain.rules import SmallTree
 from xtriage.explain.value_maps import FEW_FLOWS
 from xtriage.render.data import write_rows
-from xtriage.render.text import bar, console, plain_table, safe
-from xtriage.render.weights import DIRECTIONS, WIDTH, diverging_bar, evidence_name, heading, signed
+from xtriage.render.evidence import evidence_name
+from xtriage.render.text import PROSE_WIDTH, bar, heading, plain_table, prose_console, safe
+from xtriage.render.weights import DIRECTIONS, diverging_bar, signed
 from xtriage.reports.global_view import COMPARED, GlobalView
 
 PROFILED = 4
@@ -19,8 +20,7 @@ LEAST_WEIGHT = 0.0005
 
 
 def print_global(view: GlobalView, only_maps: bool = False) -> None:
-    screen = console()
-    screen.width = min(screen.width, WIDTH)
+    screen = prose_console()
     screen.print(heading(view.model, view.description)[1:])
     screen.print(safe(source_of(view) + "."))
     _print_importances(screen, view, list(view.value_maps) if only_maps else None)
@@ -62,7 +62,7 @@ def _print_importances(screen: Console, view: GlobalView, only: list[str] | None
     places = [{each.feature: (rank, each.importance) for rank, each in enumerate(ranking, 1)} for ranking in others]
     gain = [f">{view.gain_kind.title()} (#)"] if view.gain_kind else []
     has_titles = any(name != title for name, title in view.titles.items())
-    is_beside = has_titles and screen.width >= WIDTH
+    is_beside = has_titles and screen.width >= PROSE_WIDTH
     table = plain_table(">#", "Feature", *[""] * is_beside, ">Permutation", "", *gain, ">|SHAP| (#)")
     shown = only or [each.feature for each in view.permutation[: max(COMPARED, len(view.value_maps))]]
     for rank, each in enumerate(view.permutation, 1):

@@ -10,11 +10,11 @@ from xtriage.flows.features.feature import show_quantity
 from xtriage.flows.wording import endpoint
 from xtriage.incidents.timeline import Event
 from xtriage.render.data import print_json
+from xtriage.render.evidence import print_source, span_text
 from xtriage.render.findings import MOST_FINDINGS, SEVERITY_STYLES
-from xtriage.render.handover import print_source, span_text
 from xtriage.render.marks import MARK_STYLE, mark_text
 from xtriage.render.records import write_records
-from xtriage.render.text import console, plain_table, safe, shortened
+from xtriage.render.text import console, elided, plain_table, safe
 from xtriage.wording import counted, listing
 
 LONGEST_DETAIL, LONGEST_NAME, CUT_NAME = 120, 72, 44
@@ -83,7 +83,7 @@ def _names(names: list[HostName]) -> list[str]:
     for name in names:
         by_name.setdefault(name.name.lower(), []).append(name)
     return [
-        f"{shortened(same[0].name, LONGEST_NAME)} ({_sources([name.source for name in same])})"
+        f"{elided(same[0].name, LONGEST_NAME)} ({_sources([name.source for name in same])})"
         for same in by_name.values()
     ]
 
@@ -91,7 +91,7 @@ def _names(names: list[HostName]) -> list[str]:
 def _user(user: User) -> str:
     domain = f"{user.domain}\\" if user.domain else ""
     doubt = "" if user.logins else "; result not seen"
-    return f"{shortened(domain + user.name, LONGEST_NAME)} ({_sources(user.sources)}{doubt})"
+    return f"{elided(domain + user.name, LONGEST_NAME)} ({_sources(user.sources)}{doubt})"
 
 
 def _mac(mac: Mac) -> str:
@@ -136,8 +136,8 @@ def _verdict(event: Event) -> Text:
 
 def event_text(event: Event) -> str:
     """The address always stands first, as a name may be only the client's claim."""
-    detail = shortened(event.detail or "", LONGEST_DETAIL)
-    name = event.name if len(event.name or "") <= LONGEST_NAME else shortened(event.name or "", CUT_NAME)
+    detail = elided(event.detail or "", LONGEST_DETAIL)
+    name = event.name if len(event.name or "") <= LONGEST_NAME else elided(event.name or "", CUT_NAME)
     peer = event.peer or counted(event.peers, "host")
     if event.kind == "lookup":
         return f"looks up {name} at {peer}" + (f": {detail}" if detail else "")

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from xtriage.render.text import plain_table, safe
-from xtriage.render.weights import heading
+from xtriage.render.text import heading, plain_table, safe
 from xtriage.results.scan import CitedEvent, Reason
 
 TITLES = {"rule": "Rule", "intel": "Listed", "analyst": "Mark", "anomaly": "Feature"}

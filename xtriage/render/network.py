@@ -6,7 +6,7 @@ from rich.text import Text
 
 from xtriage.cases.network import HostEntry, HostList
 from xtriage.render.data import print_json
-from xtriage.render.handover import print_source
+from xtriage.render.evidence import print_source
 from xtriage.render.records import write_records
 from xtriage.render.text import console, plain_table, print_next, safe
 from xtriage.wording import counted, listing

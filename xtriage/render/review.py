@@ -10,9 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from xtriage.flows.features.feature import percent
+from xtriage.render.evidence import evidence_name
 from xtriage.render.marks import MARK_STYLE, allowed_text, mark_text
-from xtriage.render.text import console, plain_table, print_next, safe
-from xtriage.render.weights import WIDTH, evidence_name, heading
+from xtriage.render.text import heading, plain_table, print_next, prose_console, safe
 from xtriage.reports.review import Review
 from xtriage.review.mistakes import Comparison, Errors, Mistake
 from xtriage.review.queue import Doubt, Group
@@ -31,8 +31,7 @@ ROW_SCHEMA: dict[str, Any] = {
 
 
 def print_review(result: Review) -> None:
-    screen = console()
-    screen.width = min(screen.width, WIDTH)
+    screen = prose_console()
     screen.print(Text.assemble((safe(evidence_name(result.evidence)), "bold"), "   ", _answer(result)))
     if result.allowed:
         screen.print(safe(allowed_text(result.allowed)), style="yellow")

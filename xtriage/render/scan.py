@@ -9,12 +9,11 @@ from rich.console import Console
 from rich.text import Text
 
 from xtriage.flows.features.catalogue import feature_named
+from xtriage.render.evidence import coverage_warnings, evidence_name, scored_share, span_text
 from xtriage.render.findings import coverage_notes, print_incidents
-from xtriage.render.handover import coverage_warnings, scored_share, span_text
 from xtriage.render.lines import print_packed, print_wrapped, wrapped
 from xtriage.render.marks import MARK_STYLE, allowed_text, print_marks
 from xtriage.render.text import bar, console, print_next, safe
-from xtriage.render.weights import evidence_name
 from xtriage.results.scan import Narrowing, Reason, ScanResult, TopFlow
 from xtriage.wording import counted
 

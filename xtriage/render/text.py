@@ -18,6 +18,8 @@ UNSAFE_CATEGORIES = ("Cc", "Cf", "Cs", "Zl", "Zp")
 """Unicode's controls, marks that reorder or hide text, surrogates and line breaks."""
 RE_TRAILING = re.compile(r"(?<! ) (?: |\x1b\[[\d;]*m)*+(?=\n)")
 PIPE_WIDTH = 120
+PROSE_WIDTH = 100
+"""Sentences are wrapped here even on a wider screen."""
 
 
 class _Trimmed:
@@ -54,6 +56,16 @@ def console(*, stderr: bool = False) -> Console:
     return screen
 
 
+def prose_console() -> Console:
+    screen = console()
+    screen.width = min(screen.width, PROSE_WIDTH)
+    return screen
+
+
+def heading(title: str, detail: str) -> Text:
+    return Text.assemble("\n", (safe(title), "bold"), "  ", safe(detail))
+
+
 def plain_table(*headings: str) -> Table:
     """A table without rules. A heading that starts with > is aligned right."""
     table = FittedTable(box=None, pad_edge=False, header_style="bold")
@@ -74,6 +86,6 @@ def print_next(*commands: str) -> None:
         console().print(("      " if place else "Next: ") + safe(command), soft_wrap=True)
 
 
-def shortened(text: str, most: int) -> str:
-    """The end is kept too, as it holds a name's domain."""
+def elided(text: str, most: int) -> str:
+    """Without its middle, as the end holds a name's domain."""
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"

@@ -10,16 +10,15 @@ from markupsafe import Markup
 
 from xtriage.flows.features.feature import show_quantity
 from xtriage.output import atomic_output
+from xtriage.render.evidence import coverage_warnings, evidence_name, scored_share, span_text
 from xtriage.render.findings import basis_text, coverage_notes, outcome_text, reason_texts
-from xtriage.render.handover import coverage_warnings, scored_share, span_text
 from xtriage.render.host import event_text
-from xtriage.render.marks import allowed_text, counted, mark_text, marked_thing
+from xtriage.render.marks import allowed_text, mark_text, marked_thing
 from xtriage.render.report import charts
 from xtriage.render.text import safe
-from xtriage.render.weights import evidence_name
 from xtriage.reports.report import DETAILED_FINDINGS, Report
 from xtriage.results.scan import SCORED_BASES
-from xtriage.wording import listing
+from xtriage.wording import counted, listing
 
 HELPERS = (
     allowed_text, counted, coverage_warnings, event_text, evidence_name, listing, mark_text, marked_thing,

@@ -10,9 +10,9 @@ from xtriage.cases.host import is_cut_short
 from xtriage.explain.local import Contribution, ShapPart
 from xtriage.families import family_named
 from xtriage.families.common import without_macs
-from xtriage.render.marks import counted
 from xtriage.reports.report import Activity
 from xtriage.results.scan import EPOCH, SEVERITIES, Finding, Incident
+from xtriage.wording import counted
 
 TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
 MOST_TICKS, MOST_LANES, MOST_ARROWS, MOST_CAUSES = 6, 6, 12, 5

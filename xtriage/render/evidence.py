@@ -1,20 +1,30 @@
-"""Short lines about a case and the files made from it."""
+"""The words for a case's evidence: its name, its span of time, how much was read, and the files made from it."""
 
 from __future__ import annotations
 
 from datetime import datetime
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
+from xtriage.capture.files import STDIN
 from xtriage.render.text import console, safe
-from xtriage.render.weights import evidence_name
-from xtriage.wording import counted
+from xtriage.wording import counted, listing
 
 if TYPE_CHECKING:
     from xtriage.cases.extraction import Extraction
     from xtriage.home import Evidence
     from xtriage.results.scan import Coverage, Summary
 
+FEW_FILES = 3
 NO_ZONE = "(zone unknown; give --timezone)"
+
+
+def evidence_name(evidence: list[Evidence]) -> str:
+    """A file's name. Many files of one folder, such as Zeek's hourly logs, are better known by the folder's."""
+    folders = {PurePath(each.path).parent for each in evidence}
+    if len(evidence) > FEW_FILES and len(folders) == 1 and (folder := folders.pop().name):
+        return f"{len(evidence):,} files in {folder}"
+    return listing(["standard input" if each.path == STDIN else PurePath(each.path).name for each in evidence], 1)
 
 
 def span_text(first: datetime, last: datetime) -> str:

@@ -20,7 +20,6 @@ from xtriage.capture.source import Source, open_sources
 from xtriage.cases import format_1
 from xtriage.cases.evidence import unchanged_paths
 from xtriage.cases.manifest import FORMAT, Manifest, Versioned, option_words
-from xtriage.cases.migrations import EVENTS_OF_FORMAT_1
 from xtriage.cases.sums import SUMS, changed_files
 from xtriage.errors import InputError
 from xtriage.flows.inside import inside_hosts
@@ -122,15 +121,21 @@ class Case:
         self, flows: Collection[int] | pl.Series, sources: Sequence[Source] | None = None
     ) -> Generator[Numbered, None, None]:
         """The packets of these flows, from the evidence."""
-        from xtriage.flows.packets import COLUMNS, packets_of
+        from xtriage.flows.packets import packets_of
 
-        table = FlowTable(
-            self.read(FLOWS, columns=[name for name in self.columns if name in COLUMNS]),
-            self.hosts,
-            "capture",
-            self.manifest.intake,
-        )
-        return packets_of(sources or self.sources(), table, flows)
+        return packets_of(sources or self.sources(), self.packet_table(), flows)
+
+    def packet_table(self) -> FlowTable:
+        """As much of the flow table as finds a flow's packets."""
+        from xtriage.flows.packets import COLUMNS
+
+        self.require_packets()
+        frame = self.read(FLOWS, columns=[name for name in self.columns if name in COLUMNS])
+        return FlowTable(frame, self.hosts, "capture", self.manifest.intake)
+
+    def require_packets(self) -> None:
+        if self.manifest.input != "capture":
+            raise InputError(f"case {self.name} is of a {self.manifest.input} table, which holds no packets")
 
     def table(self, rows: slice | None = None, *, events: bool = False) -> FlowTable:
         """The flows, or a run of them, with the features that the case's model read."""
@@ -144,7 +149,7 @@ class Case:
         """The part that holds each kind of event."""
         if self.manifest.format > 1:
             return {KINDS[name]: name for name in self.manifest.events}
-        parts = {KINDS[name]: part for name, (part, _) in EVENTS_OF_FORMAT_1.items()}
+        parts = {KINDS[name]: part for name, (part, _) in format_1.EVENTS.items()}
         return parts if self.manifest.input == "capture" else {}
 
     def require_events(self) -> None:
@@ -167,7 +172,7 @@ class Case:
         """Those of `kinds` that the case holds; by default all."""
         tables = {kind: self.read(part) for kind, part in self.event_parts.items() if kind in kinds or not kinds}
         if self.manifest.format == 1:
-            tables = {kind: EVENTS_OF_FORMAT_1[kind.name][1](frame) for kind, frame in tables.items()}
+            tables = {kind: format_1.EVENTS[kind.name][1](frame) for kind, frame in tables.items()}
             if DNS in tables:
                 tables[DNS] = format_1.paired_dns(tables[DNS], self.events(NAMES)[NAMES], self.hosts)
         return {kind: kind.typed(frame) for kind, frame in tables.items()}

@@ -13,7 +13,6 @@ from xtriage.capture.source import Source
 from xtriage.errors import InputError
 from xtriage.home import Evidence, Member, sha256_of
 
-PIPED = STDIN
 Result = TypeVar("Result")
 
 
@@ -44,7 +43,7 @@ class Hashing:
             if state:
                 records.append(Evidence(path_text(path.resolve()), digest, state[0], members))
             elif pipe := own[0].pipe:
-                records.append(Evidence(PIPED, pipe.sha256.hexdigest(), pipe.size, members))
+                records.append(Evidence(STDIN, pipe.sha256.hexdigest(), pipe.size, members))
         return records
 
 
@@ -69,7 +68,7 @@ def _members(sources: list[Source]) -> list[Member]:
 def fault_of(evidence: Evidence) -> str | None:
     """Why this evidence cannot be read again as it was scanned; None if it can."""
     path = evidence.file
-    if evidence.path == PIPED:
+    if evidence.path == STDIN:
         return "came through a pipe, and cannot be read again"
     if not path.is_file():
         return "is no longer there"
@@ -84,7 +83,7 @@ def unchanged_paths(records: Sequence[Evidence]) -> list[Path]:
     """The evidence's files, after hashing them again."""
     for evidence in records:
         if fault := fault_of(evidence):
-            raise InputError(f"{'the evidence' if evidence.path == PIPED else evidence.path} {fault}")
+            raise InputError(f"{'the evidence' if evidence.path == STDIN else evidence.path} {fault}")
     return [evidence.file for evidence in records]
 
 

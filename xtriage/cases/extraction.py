@@ -41,8 +41,7 @@ def extract_packets(
 ) -> Extraction:
     if not flows and not findings:
         raise InputError("give --flow or --finding, to say which packets to write")
-    if stored.manifest.input != "capture":
-        raise InputError(f"case {stored.name} is of a {stored.manifest.input} table, which holds no packets")
+    stored.require_packets()
     check_output(output, evidence.moved_to, force=force)
     chosen = chosen_flows(stored, flows, findings)
     expected = packets_in(chosen)

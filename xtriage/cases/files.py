@@ -13,12 +13,10 @@ from typing import IO
 import msgspec
 
 from xtriage.capture.files import cause_of, path_text
-from xtriage.cases.case import FLOWS, Case
+from xtriage.cases.case import Case
 from xtriage.cases.extraction import chosen_flows
 from xtriage.cases.rechecking import Recheck
 from xtriage.errors import InputError
-from xtriage.flows.packets import COLUMNS
-from xtriage.flows.table import FlowTable
 from xtriage.flows.transfers import EVENTS, File, transferred
 from xtriage.home import Evidence, case_holding, sha256_of
 from xtriage.output import naming_failures
@@ -40,15 +38,6 @@ class FileList(msgspec.Struct, kw_only=True):
     """The folder that holds each listed file under its SHA-256."""
 
 
-def packet_table(case: Case) -> FlowTable:
-    """As much of the flow table as finds a flow's packets."""
-    if case.manifest.input != "capture":
-        raise InputError(f"case {case.name} is of a {case.manifest.input} table, which holds no packets")
-    case.require_events()
-    frame = case.read(FLOWS, columns=[name for name in case.columns if name in COLUMNS])
-    return FlowTable(frame, case.hosts, "capture", case.manifest.intake)
-
-
 def list_files(
     case: Case,
     flows: Sequence[int],
@@ -59,7 +48,8 @@ def list_files(
 ) -> FileList:
     if FILES in case.event_parts:
         raise InputError(f"a log holds no files, but it names some: xtriage events files --case {case.name}")
-    table = packet_table(case)
+    table = case.packet_table()
+    case.require_events()
     table.events = case.events(*EVENTS)
     chosen = chosen_flows(case, flows, findings)["flow"].to_list() if flows or findings else None
 

@@ -12,7 +12,6 @@ from xtriage import progress
 from xtriage.capture.conversations import Conversation, Turn
 from xtriage.capture.streams import Store
 from xtriage.cases.case import Case
-from xtriage.cases.files import packet_table
 from xtriage.cases.rechecking import Recheck
 from xtriage.flows.identity import identity_frame, time_text
 from xtriage.flows.table import FlowTable
@@ -60,7 +59,8 @@ class Dialogue(msgspec.Struct, kw_only=True):
 
 
 def follow_flow(case: Case, flow: int, limit: int | None, evidence: Recheck) -> Dialogue:
-    table = packet_table(case)
+    table = case.packet_table()
+    case.require_events()
     ends = identity_frame(table, table.frame[case.row_of(flow)]).row(0, named=True)
     conversation = _conversation(case, table, flow, evidence)
     turns, left, is_complete = [], limit or 1 << 62, True
@@ -93,7 +93,8 @@ def follow_flow(case: Case, flow: int, limit: int | None, evidence: Recheck) -> 
 
 
 def write_side(case: Case, flow: int, side: Side, output: IO[bytes], evidence: Recheck) -> int:
-    table = packet_table(case)
+    table = case.packet_table()
+    case.require_events()
     case.row_of(flow)
     stream = _conversation(case, table, flow, evidence).sides[SIDES.index(side)]
     output.writelines(piece for _, piece in stream.pieces(0, stream.end))

@@ -10,10 +10,10 @@ from typing import get_args
 import msgspec
 
 from xtriage.cases.case import FLOWS, VERDICTS, Case, is_in_findings
-from xtriage.cases.evidence import Evidence
 from xtriage.cases.marks import append_mark
 from xtriage.errors import InputError
 from xtriage.families import FAMILIES
+from xtriage.home import Evidence
 from xtriage.results.scan import Mark, MarkVerdict
 
 LONGEST_NOTE = 10_000

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import polars as pl
 
-MAX_WAIT = 120 * 10**9
-"""Nanoseconds between a transfer's command and the start of its connection, either way."""
+from xtriage.capture.packet import SECOND, TCP
+
+MAX_WAIT = 120 * SECOND
+"""Between a transfer's command and the start of its connection, either way."""
 
 
 def tie_data_flows(ftp: pl.DataFrame, flows: pl.DataFrame, hosts: pl.Series) -> pl.DataFrame:
@@ -18,7 +20,7 @@ def tie_data_flows(ftp: pl.DataFrame, flows: pl.DataFrame, hosts: pl.Series) -> 
         return ftp
     pair = pl.min_horizontal("src", "dst").cast(pl.UInt64) * 2**32 + pl.max_horizontal("src", "dst")
     transfers = transfers.join(flows.select("flow", pair=pair), on="flow").sort("time")
-    candidates = flows.filter(pl.col("dst_port").is_in(transfers["data_port"].implode()), protocol=6).sort("start")
+    candidates = flows.filter(pl.col("dst_port").is_in(transfers["data_port"].implode()), protocol=TCP).sort("start")
     candidates = candidates.select(
         time="start", found="flow", data_port="dst_port", pair=pair, data_address=hosts.gather(candidates["dst"])
     )

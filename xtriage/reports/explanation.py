@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 
 from xtriage.cases.case import VERDICTS, Case, is_in_findings
-from xtriage.cases.evidence import Evidence
 from xtriage.cases.features import matrix_at
 from xtriage.cases.marks import read_marks
 from xtriage.cases.naming import conversations_at
@@ -22,6 +21,7 @@ from xtriage.explain.reasons import reasons_of
 from xtriage.explain.shap import shap_values
 from xtriage.flows.identity import identity_frame
 from xtriage.flows.packet_line import PacketLine
+from xtriage.home import Evidence
 from xtriage.model.model import Model
 from xtriage.model.store import load_model
 from xtriage.registry import ANOMALY_DETECTORS
@@ -110,8 +110,8 @@ def explain_in(
 ) -> Explanation:
     if (flow is None) == (finding is None):
         raise InputError(f"give either --flow or --finding; {_choices(stored)}")
-    if packets and stored.manifest.input != "capture":
-        raise InputError(f"--packets: case {stored.name} is of a {stored.manifest.input} table, which holds no packets")
+    if packets:
+        stored.require_packets()
     if model in ANOMALY_DETECTORS and stored.manifest.model != model:
         raise InputError(f"{model} learns from a capture; first run: xtriage scan EVIDENCE --model {model}")
     asked, marks = None if finding is None else stored.finding(finding), read_marks(stored)

@@ -13,12 +13,12 @@ from xtriage import progress
 from xtriage.capture.options import ReadOptions
 from xtriage.cases.allowing import AllowList
 from xtriage.cases.case import VERDICTS, Case
-from xtriage.cases.evidence import Evidence
 from xtriage.cases.marks import Marks, read_marks
 from xtriage.detectors.scoring import Scored
 from xtriage.explain.shap import explained_output
 from xtriage.flows.context import can_have_context
 from xtriage.flows.table import FlowTable
+from xtriage.home import Evidence
 from xtriage.incidents.doubt import CONFIDENCE
 from xtriage.model.model import Verdicts
 from xtriage.results.scan import SCORED_BASES, Allowed

@@ -6,7 +6,6 @@ python benchmarks/explaining.py [--runs N]
 from __future__ import annotations
 
 import argparse
-import os
 import shutil
 import sys
 import time
@@ -15,7 +14,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
-from harness import SCRATCH, XTRIAGE, measure, print_table
+from harness import SCRATCH, XTRIAGE, measure, print_table, public_data
 from lime.lime_tabular import LimeTabularExplainer
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
@@ -54,9 +53,7 @@ print(eli5.format_as_text(eli5.explain_weights(PermutationImportance(tree).fit(m
 
 
 def table_path(name: str) -> Path:
-    if not os.environ.get("XTRIAGE_DATA"):
-        raise SystemExit("Set XTRIAGE_DATA to the folder of public data.")
-    return Path(os.environ["XTRIAGE_DATA"], "tables", f"{name}.csv.gz")
+    return public_data("tables", f"{name}.csv.gz")
 
 
 def labelled_matrix(model: Model, name: str) -> tuple[np.ndarray, np.ndarray]:

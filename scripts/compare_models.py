@@ -9,7 +9,8 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from pages import table, write_block
-from rebuild_models import CIC, MODELS, ON_CAPTURES, ROOT, UNSW, DataSet, data_folder
+from public_data import data_folder
+from rebuild_models import CIC, MODELS, ON_CAPTURES, ROOT, UNSW, DataSet
 
 from xtriage import api
 from xtriage.errors import InputError

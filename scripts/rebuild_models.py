@@ -13,6 +13,8 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from public_data import data_folder, manifest
+
 from xtriage import api
 from xtriage.flows.features.cic import PORTABLE
 from xtriage.model.store import load_model, save_model
@@ -81,16 +83,6 @@ MODELS: dict[str, tuple[DataSet, str, dict[str, Any]]] = {
         },
     ),
 }
-
-
-def data_folder() -> Path:
-    if not os.environ.get("XTRIAGE_DATA"):
-        raise SystemExit("Set XTRIAGE_DATA to the folder of public data.")
-    return Path(os.environ["XTRIAGE_DATA"])
-
-
-def manifest() -> Path:
-    return data_folder() / "captures" / "manifest.csv"
 
 
 def rebuild_data_set_models(names: list[str], jobs: int | None) -> None:

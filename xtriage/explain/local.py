@@ -13,7 +13,7 @@ from xtriage.explain.distribution import Distribution
 from xtriage.explain.overview import Overview
 from xtriage.explain.shap import Shap, explained_output
 from xtriage.explain.wording import ONLY_MISSING, Range, Wording, label_of, short, span_text
-from xtriage.flows.features.catalogue import feature_named
+from xtriage.flows.features.catalogue import feature_named, group_of
 from xtriage.flows.features.feature import Value
 from xtriage.model.anomaly import AnomalyEstimator
 from xtriage.model.ensemble import Ensemble
@@ -165,7 +165,7 @@ def _causes(contributions: list[Contribution]) -> list[Cause]:
     groups: dict[str, list[Contribution]] = {}
     for each in contributions:
         if abs(each.contribution) > ROUNDING:
-            groups.setdefault(feature_named(each.feature).group or each.feature, []).append(each)
+            groups.setdefault(group_of(each.feature), []).append(each)
     causes = []
     for group, members in groups.items():
         total = sum(each.contribution for each in members)

@@ -9,7 +9,7 @@ from xtriage.explain.distribution import Distribution, has_distribution
 from xtriage.explain.lacking import attack_intervals
 from xtriage.explain.shap import distinct_rows, shap_values
 from xtriage.explain.wording import USUAL_LEVELS, Wording
-from xtriage.flows.features.catalogue import feature_named
+from xtriage.flows.features.catalogue import feature_named, group_of
 from xtriage.flows.features.feature import QUOTED_ROUGHLY, Feature, Value, roughly
 from xtriage.flows.grouping import number_pairs
 from xtriage.model.anomaly import AnomalyEstimator
@@ -30,7 +30,7 @@ def strongest(
 
     A value that tells a responder nothing is a reason only in a row that has no other.
     """
-    groups = np.unique([feature_named(name).group or name for name in model.card.features], return_inverse=True)[1]
+    groups = np.unique(list(map(group_of, model.card.features)), return_inverse=True)[1]
     least = contributions.max(axis=1).clip(0) * NEGLIGIBLE
     left = contributions * is_telling
     if not only_telling:

@@ -10,7 +10,7 @@ from xtriage.errors import InputError
 from xtriage.explain.scale import LOG_ODDS, PROBABILITY, attack_log_odds
 from xtriage.explain.shap_anomaly import EXPLAINED_OUTPUT, anomaly_shap
 from xtriage.explain.shap_network import linear_shap, sampled_shap
-from xtriage.explain.shap_trees import fingerprints, tree_shap
+from xtriage.explain.shap_trees import binning_of, tree_shap
 from xtriage.model.anomaly import AnomalyEstimator
 from xtriage.model.ensemble import Ensemble
 from xtriage.model.estimator import Estimator
@@ -48,7 +48,7 @@ def distinct_rows(model: Model, matrix: np.ndarray) -> tuple[np.ndarray, np.ndar
     Gives one row number for each group, and each row's group. A flood of millions is a few thousand groups.
     """
     if isinstance(model.detector, Trees):
-        keys = fingerprints(model.detector, matrix)
+        keys = binning_of(model.detector).digests(matrix)
     else:
         keys = np.ascontiguousarray(matrix).view(f"V{matrix.shape[1] * matrix.itemsize}").ravel()
     distinct = np.unique(keys)

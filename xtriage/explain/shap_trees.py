@@ -16,7 +16,7 @@ import numpy as np
 from xtriage.cores import in_slices
 from xtriage.kernels import unchecked_kernel
 from xtriage.model.binning import Binning, column_blocks
-from xtriage.model.tree_scoring import BLOCK_ROWS, node_records
+from xtriage.model.tree_scoring import node_records
 from xtriage.model.trees import Trees
 
 SHAP_BLOCK_ROWS = 384
@@ -56,22 +56,9 @@ def node_worth(trees: Trees, mix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return worth, trees.roots[weights.any(axis=1) & (trees.feature[trees.roots] >= 0)]
 
 
-def fingerprints(trees: Trees, matrix: np.ndarray) -> np.ndarray:
-    """A 64-bit hash for each row, equal for rows that go the same way at every split."""
-    binning = _binning(trees)
-    multipliers = np.random.default_rng(0).integers(0, 1 << 64, len(binning.features), np.uint64) | 1
-    hashes = np.empty(len(matrix), np.uint64)
-
-    def hash_rows(rows: slice) -> None:
-        for block, columns in column_blocks(matrix, rows, BLOCK_ROWS):
-            hashes[block] = np.einsum("l,lr->r", multipliers, binning.bins(columns))
-
-    in_slices(hash_rows, len(matrix))
-    return hashes
-
-
 @lru_cache(maxsize=4)
-def _binning(trees: Trees) -> Binning:
+def binning_of(trees: Trees) -> Binning:
+    """Of every split, where the scorer's has only those near a root."""
     splits = trees.feature >= 0
     return Binning(trees.feature[splits], trees.threshold[splits])
 

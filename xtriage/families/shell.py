@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from xtriage.families.common import bytes_each_way, commonest, crowd_text, ends, listed
+from xtriage.families.common import bytes_each_way, commonest, crowd_text, ends, listed, unique
 from xtriage.families.family import SLOWED, Attack, Description, Manual, Phrase
 from xtriage.families.far_side import far_side, is_taken_over
 from xtriage.families.matched import Matched, Roles
@@ -55,6 +55,17 @@ class Shell(Matched):
         else:
             title = "Web shell" if len(traffic.events(HTTP, rows)) else self.title
             description.summary = f"{title}  {attackers} → {endpoint(victims, port * (len(description.affected) == 1))}"
+            _spare_proxies(traffic, rows, description)
         if not attack.matches and ((traffic.sent[rows] > 0) & (traffic.received[rows] > 0)).any():
             description.result = "succeeded", bytes_each_way(traffic, rows)
         return description
+
+
+def _spare_proxies(traffic: Traffic, rows: np.ndarray, description: Description) -> None:
+    """A proxy that passes a web shell's requests on neither runs the commands nor gives them."""
+    proxies = set(traffic.addresses(traffic.proxies))
+    description.indicators = [each for each in description.indicators if each not in proxies]
+    if traffic.relayed[rows].all():
+        targets = unique(traffic.far_of(rows).known("name"))
+        description.relays, description.affected = description.affected, targets
+        description.summary += f", a proxy, for {targets[0]}" if targets else ""

@@ -10,7 +10,7 @@ from xtriage.detectors.detector import Detection
 from xtriage.detectors.scoring import Scored, with_features
 from xtriage.detectors.second_pass import HOST, SERVER, after_first_pass
 from xtriage.flows.evidence import read_evidence
-from xtriage.incidents.findings import find
+from xtriage.incidents.findings import findings_of
 from xtriage.model.model import Verdicts
 from xtriage.model.store import load_model
 
@@ -42,5 +42,5 @@ def test_a_finding_is_not_its_own_reason(tmp_path):
     rows = np.arange(12)
     table.frame = table.frame.with_columns(**{HOST: False, SERVER: pl.Series(rows != 7)})
     scored = Scored(table, model, Verdicts(np.ones(12), rows >= 0, rows * 0))
-    (found,), _ = find(scored, [Detection("model", "c2", rows, scored)])
+    ((found, _),) = findings_of(scored.table, scored.traffic, [Detection("model", "c2", rows, scored)])
     assert found.example_flow == 8 and SERVER not in {reason.feature for reason in found.reasons}

@@ -32,7 +32,6 @@ class Match:
     attackers: list[str] = field(default_factory=list)
     """Addresses as text; MAC addresses where nothing else is known."""
     affected: list[str] = field(default_factory=list)
-    relays: list[str] = field(default_factory=list)
     users: list[str] = field(default_factory=list)
     """The accounts that the attacker used."""
     filter: str | None = None

@@ -78,9 +78,8 @@ def described(title: str, matches: Sequence[Match], attackers: list[str], affect
     summary += f", as {listing(list(map(shortened, users)), 2)}" if users else ""
     rules = unique(match.name for match in ranked(matches) if match.technique)
     summary += f" ({listing(rules, 2)})" if rules else ""
-    relays = unique(host for match in matches for host in match.relays)
     technique = next((match.technique for match in ranked(matches) if match.technique), None)
-    return Description(summary, technique, result_of(matches), attackers, affected, relays, users=users)
+    return Description(summary, technique, result_of(matches), attackers, affected, users=users)
 
 
 def ranked(matches: Sequence[Match]) -> list[Match]:

@@ -18,7 +18,6 @@ from xtriage.families.common import shared_rows, unique
 from xtriage.families.family import UNKNOWN, Attack, Description
 from xtriage.families.grouping import group_attacks
 from xtriage.families.matched import Matched, described, ranked, result_of
-from xtriage.flows.context import can_have_context
 from xtriage.flows.features.feature import show_quantity
 from xtriage.flows.filters import wireshark_filter
 from xtriage.flows.table import FlowTable
@@ -34,13 +33,6 @@ SHELL_WITHIN = 120 * SECOND
 Example = tuple[int | None, list[Reason]]
 """An attack's most typical row, and the reasons for its verdict."""
 Found = list[tuple[Finding, Attack]]
-
-
-def find(scored: Scored, detections: Sequence[Detection]) -> tuple[list[Finding], np.ndarray]:
-    """The findings, gravest first, and the number of each row's gravest finding (0 if none)."""
-    table = scored.table
-    found = findings_of(table, scored.traffic if can_have_context(table.frame.columns) else None, detections)
-    return [finding for finding, _ in found], numbers_of(found, len(table.frame))
 
 
 def findings_of(table: FlowTable, traffic: Traffic | None, detections: Sequence[Detection], first_id: int = 1) -> Found:

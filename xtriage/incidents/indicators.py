@@ -36,7 +36,7 @@ def indicators_of(findings: Sequence[Finding], case: str, hosts: Sequence[Party]
     """Gravest first. A finding that an analyst marked normal gives none."""
     sources: dict[tuple[str, Kind], list[Finding]] = {}
     for finding in sorted(findings, key=lambda each: -SEVERITIES.index(each.severity)):
-        if not (finding.mark and finding.mark.verdict == "normal"):
+        if not finding.is_dismissed:
             for key in dict.fromkeys(_typed(finding)):
                 sources.setdefault(key, []).append(finding)
     parties = Parties(hosts)

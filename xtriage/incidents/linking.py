@@ -34,7 +34,7 @@ class Parties(dict[str, Party]):
 
 def link(findings: Sequence[Finding], hosts: Sequence[Party]) -> list[Incident]:
     """Gravest first. A finding that an analyst marked normal is in none."""
-    findings = [each for each in findings if not (each.mark and each.mark.verdict == "normal")]
+    findings = [each for each in findings if not each.is_dismissed]
     if not findings:
         return []
     parties = Parties(hosts)

@@ -44,7 +44,7 @@ def steps_of(*results: ScanResult) -> list[Step]:
             )
         incident_of = {number: incident.id for incident in result.incidents for number in incident.findings}
         for finding in result.findings:
-            if finding.first and finding.last and not (finding.mark and finding.mark.verdict == "normal"):
+            if finding.first and finding.last and not finding.is_dismissed:
                 told = "; ".join(filter(None, (finding.summary.replace("  ", ": ", 1), finding.detail)))
                 moments = [(finding.first, "Start Time", "finding", told, finding.example_flow)]
                 moments += [(finding.last, "End Time", "finding", told, finding.example_flow)] * (

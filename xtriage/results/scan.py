@@ -147,6 +147,11 @@ class Finding(msgspec.Struct, kw_only=True):
     """The first of those that matched."""
     mark: Mark | None = None
 
+    @property
+    def is_dismissed(self) -> bool:
+        """Whether an analyst marked it normal."""
+        return bool(self.mark and self.mark.verdict == "normal")
+
 
 class Party(msgspec.Struct):
     """A host that findings name."""

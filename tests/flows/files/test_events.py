@@ -283,6 +283,12 @@ def test_suricata_web_and_tls(suricata):
     assert rows("ssh", "from_client", "version", "software") == [(True, "2.0", "Go")]
 
 
+def test_a_log_of_ftp_gives_no_more_secrets_than_a_capture(suricata):
+    said = [("pass", "secret"), ("ADAT", "secret"), ("SITE", "PSWD old secret"), ("RETR", "a b.txt")]
+    rows = suricata(*(eve("ftp", at, ftp={"command": a, "command_data": b}) for at, (a, b) in enumerate(said)))
+    assert rows("ftp", "command", "argument") == [("PASS", None), ("ADAT", None), ("SITE", "PSWD"), ("RETR", "a b.txt")]
+
+
 def test_suricata_windows_and_ftp(suricata):
     def smb(second, command, **own):
         return eve(

@@ -10,7 +10,7 @@ import polars as pl
 from polars import col
 
 from xtriage.capture.packet import SECOND
-from xtriage.protocols import dns, passwords
+from xtriage.protocols import dns, ftp, passwords
 from xtriage.protocols.events import EventKind
 
 WHERE = "_where"
@@ -104,6 +104,16 @@ def file_type(mime_type: pl.Expr) -> pl.Expr:
 
 def masked(uri: pl.Expr) -> pl.Expr:
     return uri.map_batches(passwords.masked, pl.String)
+
+
+def ftp_command(command: pl.Expr, argument: pl.Expr) -> dict[str, pl.Expr]:
+    """As from a capture: with nothing that may be a password."""
+    verb = command.str.to_uppercase()
+    shown = pl.when(verb == "SITE").then(argument.str.extract("^([^ ]+)")).otherwise(argument)
+    return {
+        "command": pl.when(verb.is_in([each.decode() for each in ftp.COMMANDS])).then(verb),
+        "argument": pl.when(verb.is_in([each.decode() for each in ftp.COMMANDS - ftp.SECRET])).then(shown),
+    }
 
 
 NAME_SERVICE = pl.coalesce(

@@ -11,6 +11,7 @@ from xtriage.flows.files.events.log import (
     NAME_SERVICE,
     WHERE,
     EventLog,
+    ftp_command,
     masked,
     number,
     outcome,
@@ -185,8 +186,7 @@ _DHCP = {
 _REPLY = col("ftp.completion_code").list.last()
 _FTP_USER = pl.when(col("ftp.command") == "USER").then("ftp.command_data").forward_fill().over("flow")
 _FTP = {
-    "command": col("ftp.command"),
-    "argument": pl.when(~col("ftp.command").is_in(["PASS", "ACCT"])).then("ftp.command_data"),
+    **ftp_command(col("ftp.command"), col("ftp.command_data")),
     "reply": _REPLY.cast(pl.Float64, strict=False),
     "user": _FTP_USER,
     "data_port": number("ftp.dynamic_port"),

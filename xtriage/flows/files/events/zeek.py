@@ -14,6 +14,7 @@ from xtriage.flows.files.events.log import (
     WHERE,
     EventLog,
     file_type,
+    ftp_command,
     later_by,
     masked,
     number,
@@ -145,8 +146,8 @@ _DHCP = {
     "lease": pl.when(_FROM_SERVER).then(number("lease_time")),
 }
 _FTP = {
-    **same("command", "user", data_address="data_channel.resp_h"),
-    "argument": pl.when(~col("command").is_in(["PASS", "ACCT"])).then(col("arg").str.replace("^ftp://[^/]*", "")),
+    **same("user", data_address="data_channel.resp_h"),
+    **ftp_command(col("command"), col("arg").str.replace("^ftp://[^/]*", "")),
     "reply": number("reply_code"),
     "data_port": number("data_channel.resp_p"),
 }

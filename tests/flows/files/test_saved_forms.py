@@ -223,3 +223,12 @@ def test_damage_gives_a_result_or_one_clear_error(read, form, edits, any_table):
 def test_a_tiny_file_that_expands_to_a_million_rows_is_refused(read):
     with pytest.raises(InputError, match="limit"):
         read(gzip.compress(b"dur,spkts,dpkts,sbytes,dbytes\n" + b"1,1,1,1,1\n" * 10**6))
+
+
+@pytest.mark.parametrize(("rows", "label"), [(10**6, "x"), (3000, "x" * 10**5)], ids=["many rows", "long texts"])
+def test_a_tiny_parquet_file_that_expands_is_refused(read, rows, label):
+    numbers = dict.fromkeys(("dur", "spkts", "dpkts", "sbytes", "dbytes"), pl.repeat(1, rows))
+    frame = pl.select(**numbers, label=pl.lit(label, pl.Enum([label])))
+    frame.write_parquet(stream := io.BytesIO(), statistics=False, row_group_size=rows)
+    with pytest.raises(InputError, match="limit"):
+        read(stream.getvalue())

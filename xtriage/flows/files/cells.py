@@ -213,7 +213,10 @@ def _parquet_rows(layout: Layout, parquet: pl.LazyFrame, columns: Mapping[str, C
         return values.cast(column.kind if kind.is_numeric() or kind == pl.Boolean else pl.String)
 
     try:
+        layout.source.check_records(parquet.select(pl.len()).collect().item())
         rows = parquet.select(typed(column).alias(name) for name, column in columns.items()).collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise not_a_table(layout.source, f"Parquet: {str(error).splitlines()[0]}") from error
+    # Rows share a repeated text until it is trimmed.
+    layout.source.check_bytes(sum(text.str.len_bytes().cast(pl.Int64).sum() for text in rows.select(pl.col(pl.String))))
     return _finished(rows, columns, pl.int_range(1, len(rows) + 1, dtype=pl.UInt32, eager=True))

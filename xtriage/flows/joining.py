@@ -8,7 +8,7 @@ import polars as pl
 from xtriage.capture.packet import ACK, FIN, ICMP, RST, SECOND, SYN, TCP, UDP
 from xtriage.flows.direction import sent_by_responder
 from xtriage.flows.grouping import Groups, pair_ids
-from xtriage.flows.table import NORMAL
+from xtriage.flows.pieces import TOTALS, Places, added_up
 from xtriage.kernels import kernel
 
 RECORD = "_record"
@@ -22,7 +22,6 @@ SENSOR = "_sensor"
 THREAD = "_thread"
 """A number that tells conversations apart where the ports do not."""
 
-TOTALS = ("_packets", "_bytes", "_payload", "_flags")
 SIDED = ("", "_port", "_local", *TOTALS)
 NEW, HANDSHAKE, MORE, UNSURE, FEW_PACKETS, DATAGRAMS = range(6)
 REPLY_WAIT, RETRY_SPAN, CLOSED_IDLE = 60 * SECOND, 130 * SECOND, 120 * SECOND
@@ -52,13 +51,13 @@ def join_records(records: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
     np.minimum.at(firsts, leaders, rows)
     firsts = firsts[leaders]
     places = (np.cumsum(firsts == rows) - 1)[firsts]
-    records = records.with_columns(_place=places, _reply=pl.when(pl.Series(is_opposite)).then("start"))
-    is_piece = pl.Series(np.bincount(places)[places] > 1)
-    if is_piece.any():
-        pieces = turned(records.with_columns(_leads=leaders == rows).filter(is_piece), col("_reply").is_not_null())
-        records = pl.concat([records.filter(~is_piece), _added_up(pieces).select(records.columns)]).sort("_place")
+    records = records.with_columns(_reply=pl.when(pl.Series(is_opposite)).then("start"))
+    if len(records) > places.max(initial=-1) + 1:
+        heads = np.flatnonzero(firsts == rows)
+        pieces = turned(records, col("_reply").is_not_null())
+        records = added_up(pieces, Places(places, heads, leaders[heads]), _filled(records, OPENS, 0) > 0, SENSOR)
     flows = from_initiator(records)
-    return flows.drop("_place", "_reply", RECORD, OPENS, CLOSES, THREAD, strict=False), places
+    return flows.drop("_reply", RECORD, OPENS, CLOSES, THREAD, strict=False), places
 
 
 def from_initiator(flows: pl.DataFrame) -> pl.DataFrame:
@@ -187,30 +186,3 @@ def _cut_into_flows(
             leader, last, seen, closed = row, 0, 0, 0
         leaders[row] = leader
         last, seen, closed = max(last, end[row]), seen | sides[row], closed | closes[row]
-
-
-def _added_up(pieces: pl.DataFrame) -> pl.DataFrame:
-    """A total is unknown if a piece's is, unless that piece only marks the flow's start."""
-    is_marker = col(OPENS).fill_null(False) if OPENS in pieces else pl.lit(False)
-    totals = [side + part for side in ("src", "dst") for part in TOTALS if side + part in pieces]
-    rules = {name: col(name).bitwise_or() if name.endswith("flags") else col(name).sum() for name in totals}
-    for name in totals:
-        if pieces[name].has_nulls():
-            rules[name] = pl.when((col(name).is_not_null() | is_marker).all() & (col(name).count() > 0)).then(
-                rules[name]
-            )
-    rules |= {name: col(name).min() for name in ("flow", "start", "_reply", "segment", SENSOR, "denied")}
-    rules |= {name: col(name).max() for name in ("src_local", "dst_local", "_end")}
-    rules["name"] = col("name").first(ignore_nulls=True)
-    rules["label"] = pl.coalesce(col("label").filter(col("label") != NORMAL).first(), col("label").max())
-    rules["to_group"] = col("to_group").filter("_leads").first()
-    length = (col("duration") * SECOND).round().cast(pl.Int64) if "duration" in pieces else pl.lit(0)
-    pieces = (
-        pieces.with_columns(_end=col("start") + length)
-        .drop("duration", strict=False)
-        .sort("_place", maintain_order=True)
-    )
-    flows = pieces.group_by("_place").agg(
-        rules.get(name, col(name).first()).alias(name) for name in pieces.columns if name != "_place"
-    )
-    return flows.with_columns(duration=((col("_end") - col("start")) / SECOND).round(9))

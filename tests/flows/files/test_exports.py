@@ -17,7 +17,8 @@ from xtriage.flows.files.dialects.argus import ARGUS
 
 FORTINET = (
     'date=2026-03-02 time=10:00:05 logid="0000000013" tz="+0100" srcip=10.0.0.5 srcport=40000 dstip=203.0.113.9 '
-    'dstport=443 proto=6 action="close" policyname="to the web" duration=5 sentbyte=900 rcvdbyte=5000 transip=1.2.3.4\n'
+    'dstport=443 proto=6 action="close" policyname="to the web" duration=5 sentbyte=900 rcvdbyte=5000 '
+    'type="traffic" transip=1.2.3.4 transport=61234\n'
 )
 EXPORTS = {
     "splunk-cim": "_time,source,src,src_port,dest,dest_port,protocol,transport,action,bytes,bytes_out,bytes_in,"

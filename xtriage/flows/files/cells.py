@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from xtriage.cores import CORES
 from xtriage.errors import InputError
-from xtriage.flows.files import json_text, lines
+from xtriage.flows.files import json_text, lines, pairs
 from xtriage.flows.files.dialect import is_set
 from xtriage.flows.files.layout import Layout
 from xtriage.flows.files.lines import not_a_table
@@ -26,7 +26,6 @@ RE_QUOTED = r'"(?:[^"]|"")*"'
 RE_CELL_ERROR = r"^#(DIV/0!|N/A|NUM!|VALUE!|REF!|NAME\?|#{3,})"
 """A row that opens with a spreadsheet's error is no comment."""
 RE_TOTALS = r'(?i)^"?(grand )?(totals?|sum|average):?"?[,;\t|]'
-PAIR_MARKS, LONGEST_VALUE = bytes.maketrans(b",>", b"  "), 64
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def _text_rows(
                 f"over {MOST_MISSHAPEN_LINES:,} lines close together are not rows; line {bad[0, LINE]}: {bad[0, FAULT]}"
             )
             raise not_a_table(layout.source, cause)
-        if len(good) < len(numbered) or layout.form == "pairs":
+        if len(good) < len(numbered):
             block = good["line"].str.join("\n").cast(pl.Binary).item()
         empty = pl.DataFrame(schema={name: column.kind for name, column in columns.items()})
         cells = parse(layout, columns, block) if block else empty
@@ -115,7 +114,8 @@ def _delimited_lines(layout: Layout, numbered: pl.DataFrame) -> tuple[pl.DataFra
     mark = re.escape(layout.separator)
     cell = f'(?:{RE_QUOTED}|[^"{mark}]*)' if layout.has_quoting else f"[^{mark}]*"
     least = max(position for position, heading in enumerate(layout.headings, 1) if heading)
-    widths = "*" if layout.is_ragged else f"{{{least - 1},{len(layout.headings) - 1}}}"
+    other_rows = layout.dialect and layout.dialect.other_rows
+    widths = "*" if layout.is_ragged else f"{{{least - 1},{'' if other_rows else len(layout.headings) - 1}}}"
     is_furniture = (
         (pl.col(LINE) <= layout.lines_above_rows)
         | TEXT.str.contains(rf'^(?: *#|[\s"{mark}]*$)') & ~TEXT.str.contains(RE_CELL_ERROR + mark)
@@ -123,7 +123,10 @@ def _delimited_lines(layout: Layout, numbered: pl.DataFrame) -> tuple[pl.DataFra
         | TEXT.str.contains(RE_TOTALS) & (pl.col(LINE) > pl.col(LINE).max() - 3)
     )
     rows = numbered.filter(~is_furniture)
-    is_sound = rows["line"].str.contains(rf'^{cell}(?:{mark}{cell}){widths}(?:{mark} *(?:"")?)*$')
+    sound = rf'^{cell}(?:{mark}{cell}){widths}(?:{mark} *(?:"")?)*$'
+    is_sound = rows["line"].str.contains(sound)
+    if other_rows:
+        is_sound |= rows["line"].str.contains(other_rows) & rows["line"].str.contains(f"^{cell}(?:{mark}{cell})*$")
     if layout.dialect and layout.dialect.trailer:
         short = (~rows["line"].str.contains(":", literal=True)).arg_true()  # a row has a time
         plain = rows["line"][short].str.replace_many(['"', layout.separator], ["", ","]).str.strip_chars(", ")
@@ -175,13 +178,14 @@ def _flawless_json(layout: Layout, columns: Mapping[str, Column], block: bytes) 
 
 def _parse_json(layout: Layout, columns: Mapping[str, Column], block: bytes, is_strict: bool = False) -> pl.DataFrame:
     is_nested = bool(layout.dialect and layout.dialect.is_nested)
-    wanted = {
-        name: (
-            layout.path_of(column.heading, is_nested),
-            column.kind if is_strict or column.kind.is_nested() else pl.String(),
-        )
-        for name, column in columns.items()
-    }
+
+    def kind(column: Column) -> pl.DataType:
+        # Google and Splunk write numbers as strings.
+        shown = (row[column.position] for row in layout.sample if column.position < len(row))
+        is_typed = is_strict and not any(isinstance(value, str) for value in shown)
+        return column.kind if is_typed or column.kind.is_nested() else pl.String()
+
+    wanted = {name: (layout.path_of(column.heading, is_nested), kind(column)) for name, column in columns.items()}
     return json_text.values_at(layout.source, block, wanted, is_strict)
 
 
@@ -190,15 +194,9 @@ def _pair_lines(layout: Layout, numbered: pl.DataFrame) -> tuple[pl.DataFrame, p
 
 
 def _parse_pairs(layout: Layout, columns: Mapping[str, Column], block: bytes) -> pl.DataFrame:
-    """Quotes are dropped, and a value ends at a space or a comma: none that is read holds one."""
-    text = pl.read_lines(b" " + block.translate(PAIR_MARKS, b'"').replace(b"\n", b"\n "))
-    values = {
-        name: TEXT.str.find(f" {column.heading}=", literal=True) + len(column.heading) + 2
-        for name, column in columns.items()
-    }
-    return text.select(
-        TEXT.str.slice(at, LONGEST_VALUE).str.splitn(" ", 2).struct[0].alias(name) for name, at in values.items()
-    )
+    cells = pairs.as_tab_separated(block, [column.heading for column in columns.values()])
+    placed = {name: replace(column, position=place) for place, (name, column) in enumerate(columns.items())}
+    return _parse_delimited(replace(layout, separator="\t", has_quoting=False), placed, cells)
 
 
 def _parquet_rows(layout: Layout, parquet: pl.LazyFrame, columns: Mapping[str, Column]) -> pl.DataFrame:

@@ -69,6 +69,8 @@ class Dialect:
     """Matches the lines of a summary, with commas as separators."""
     headless: tuple[str, Sequence[str]] | None = None
     """For a file with no header: what a row matches, with spaces as separators, and the headings."""
+    other_rows: str | None = None
+    """Matches the rows of other logs that share its file. Any row may then have more cells than there are headings."""
     keys: Collection[str] = ()
     """JSON keys to look for even if the first records lack them."""
     is_nested: bool = False
@@ -80,7 +82,7 @@ class Dialect:
     has_numeric_times: bool = False
     """Its times are seconds, so small ones are not a spreadsheet's days."""
     is_relative: bool = False
-    """Its times may be seconds since the first packet."""
+    """Its times may be seconds since the first packet, or clock times with no date."""
     command: str = ""
     """The command line that writes all that xtriage reads."""
     notice: str = ""

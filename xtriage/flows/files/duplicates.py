@@ -45,6 +45,8 @@ def is_earlier_snapshot(rows: pl.DataFrame) -> pl.Series:
 
 def is_second_view(rows: pl.DataFrame) -> pl.Series:
     """A cloud logs a flow at each interface that it passes. The view that denied it is kept, or else the fullest."""
+    if (rows[VANTAGE].eq_missing(rows[VANTAGE].head(1))).all():
+        return pl.repeat(False, len(rows), eager=True)
     ends = [name for name in ENDPOINTS if name in rows]
     keyed = rows.select(
         view=pl.col(VANTAGE).hash(),

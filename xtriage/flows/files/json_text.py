@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -73,17 +74,19 @@ def document_blocks(source: Source, has_tuples: bool, problems: list[str]) -> It
     source.check_records(document.count(b",") // 16)
     try:
         arrays = msgspec.json.Decoder(Any if has_tuples else list[msgspec.Raw]).decode_lines(document)
-        records = [record for array in (_tuples_in(arrays) if has_tuples else arrays) for record in array]
+        records = list(chain.from_iterable(_tuples_in(arrays) if has_tuples else arrays))
     except UNREADABLE as error:
         raise not_a_table(source, f"the JSON is damaged or cut off: {error}") from error
     for first in range(0, max(len(records), 1), RECORDS_AT_ONCE):
         # No string in JSON holds a raw line break or a zero byte.
-        yield b"\0".join(records[first : first + RECORDS_AT_ONCE]).translate(bytes.maketrans(b"\n\0", b" \n"))
+        part = records[first : first + RECORDS_AT_ONCE]
+        block = "\0".join(map(str, part)).encode() if has_tuples else b"\0".join(part)
+        yield block.translate(bytes.maketrans(b"\n\0", b" \n"))
 
 
-def _tuples_in(value: Any) -> Iterator[list[bytes]]:
+def _tuples_in(value: Any) -> Iterator[list[Any]]:
     if isinstance(value, dict) and isinstance(value.get(TUPLES), list):
-        yield [str(row).encode() for row in value[TUPLES]]
+        yield value[TUPLES]
     elif isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
             yield from _tuples_in(part)

@@ -145,7 +145,8 @@ def _delimited_layout(source: Source, lines: list[str]) -> Layout:
                 return layout(separator, at, dialect)
             for dialect in DIALECTS:
                 pattern, headings = dialect.headless or ("", ())
-                if pattern and len(row) >= len(headings) and re.match(pattern, " ".join(row).strip()):
+                may_fit = len(row) >= len(headings) or (dialect.other_rows and separator == ",")
+                if pattern and may_fit and re.match(pattern, " ".join(row).strip()):
                     return layout(separator, at, dialect, headings)
     tables = {separator: [cells_of(line, separator) for line in lines] for separator in SEPARATORS}
     separator = max(tables, key=lambda separator: _usual_width(tables[separator]))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from xtriage.capture.packet import SECOND
+from xtriage.cores import together
 from xtriage.errors import InputError
 from xtriage.flows.files.cells import LINE, WHOLE_LINE, read_cells
 from xtriage.flows.files.dialect import EVENT, LOST, SKIP, UNREADABLE
@@ -111,21 +112,20 @@ def _with_core_types(plan: Plan, rows: pl.DataFrame, empty: Collection[str], int
         if name in rows and len(rows) and not rows[name].count() and (name in empty or name in ("start", "end"))
     )
     source, held = plan.layout.source, set(rows.columns)
-    clock = Clock(source.name, plan.dialect.day_first, source.options.timezone)
-    checks, parsed = [pl.col(FAULT)], {}
+    clock = Clock(source.name, plan.dialect.day_first, source.options.timezone, plan.dialect.is_relative)
+    checks, names = [pl.col(FAULT)], [name for name, _ in CLOCK_FIELDS[::-1] if name in held]
+    read = together(lambda name: (clock.parse if name in ("start", "end") else canonical_addresses)(rows[name]), names)
+    parsed = dict(zip(names, read, strict=True))
     for name, what in CLOCK_FIELDS:
-        if name in held:
-            parsed[name] = clock.parse(rows[name]) if what == "time" else canonical_addresses(rows[name])
-            if parsed[name].null_count() > rows[name].null_count():
-                complaint = (
-                    "has no date"
-                    if what == "time" and rows[name].str.contains(r"^\d\d?:\d\d").all()
-                    else "cannot be read"
-                )
-                checks.append(pl.when(parsed[name].is_null()).then(fault_text(f"the {what}", pl.col(name), complaint)))
+        if name in held and parsed[name].null_count() > rows[name].null_count():
+            lacks_date = what == "time" and rows[name].str.contains(r"^\d\d?:\d\d").all()
+            fault = fault_text(f"the {what}", pl.col(name), "has no date" if lacks_date else "cannot be read")
+            checks.append(pl.when(parsed[name].is_null()).then(fault))
     if "start" in held and plan.dialect.day_first and lacks_am_or_pm(rows["start"], parsed["start"]):
         notice(f"{source.name}: its clock has 12 hours and no AM or PM, so afternoons may be shown as mornings")
-    if "start" in held and not plan.dialect.has_numeric_times and are_spreadsheet_days(parsed["start"]):
+    if clock.is_dateless:
+        notice(f"{source.name}: its times have no date, so its first day is shown as 1970-01-01")
+    elif "start" in held and not plan.dialect.has_numeric_times and are_spreadsheet_days(parsed["start"]):
         raise InputError(
             f"{source.name}: its times, such as {rows[0, 'start']}, are a spreadsheet's days; format them as dates"
         )

@@ -14,7 +14,9 @@ CLOCKS = ("%H:%M:%S%.f", "%H:%M:%S%.f %#z", "%H:%M", "%H:%M %#z", "%I:%M:%S%.f %
 RE_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.]\d\d"
 RE_ROUNDED = r"^\d([.,]\d{0,8})?[eE]\+?(0?9|1\d)$"
 """A time that a spreadsheet has cut to a few digits."""
-LONGEST_DATE = 32
+RE_DATELESS = r"^\d\d?:\d\d:\d\d(\.\d+)?$"
+LONGEST_DATE, PROBED_TIMES = 32, 1000
+DAY = 86400 * 10**9
 
 
 @dataclass
@@ -26,11 +28,21 @@ class Clock:
     """Settles dates that could be either way round."""
     zone: str | None = None
     """Of the times that name none. Without it they are kept as written."""
+    may_lack_dates: bool = False
     is_zoneless: bool = False
     """Whether any were kept so."""
+    is_dateless: bool = False
 
     def parse(self, text: pl.Series) -> pl.Series:
         """Nanoseconds since 1970; null for what is no time."""
+        if self.may_lack_dates and text.count() and text.drop_nulls().head(9).str.contains(RE_DATELESS).all():
+            return self._from_time_of_day(text)
+        if text.head(PROBED_TIMES).n_unique() < PROBED_TIMES / 2 < len(text) / 100:  # whole seconds repeat
+            distinct = text.drop_nulls().unique(maintain_order=True)
+            return text.replace_strict(distinct, self._parsed(distinct), default=None, return_dtype=pl.Int64)
+        return self._parsed(text)
+
+    def _parsed(self, text: pl.Series) -> pl.Series:
         has_clock = text.str.contains(":", literal=True)
         times = _from_epoch(text.filter(~has_clock) if has_clock.all(ignore_nulls=False) else text)
         if not has_clock.any():
@@ -45,6 +57,13 @@ class Clock:
                 parsed = self._in_utc(_parse_as(spelled if len(waiting) == len(text) else spelled[waiting], form))
                 times = times.scatter(waiting, parsed.cast(pl.Int64))
         return times
+
+    def _from_time_of_day(self, text: pl.Series) -> pl.Series:
+        """The rows are roughly in order, so a step of over half a day is one across midnight."""
+        self.is_zoneless = self.is_dateless = True
+        times = _parse_as("1970-01-01 " + text, "%F %T%.f").cast(pl.Int64)
+        days = (-times.forward_fill().diff().fill_null(0) / DAY).round().cast(pl.Int64).cum_sum()
+        return times + (days - days.min()) * DAY
 
     def _with_iso_dates(self, text: pl.Series) -> tuple[str, pl.Series]:
         """The format of the dates, and the text. A file has few dates, in any spelling, and many times, in a few."""
@@ -72,8 +91,8 @@ class Clock:
         if clear.count() == times.count():
             return clear
         first = times.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")
-        if twice := first.count() - clear.count():
-            notice(f"{self.file}: {twice:,} times are in the hour that {self.zone} repeats, and are read as its first")
+        if first.count() > clear.count():
+            notice(f"{self.file}: some times are in the hour that {self.zone} repeats, and are read as its first")
         return first
 
 

@@ -18,8 +18,9 @@ from xtriage.flows.files.dialects import (
 )
 
 DIALECTS = [
-    *cicflowmeter.DIALECTS, native.XTRIAGE, argus.UNSW, zeek.ZEEK, suricata.SURICATA, argus.ARGUS, *nfdump.DIALECTS,
-    *cloud.DIALECTS, *packet_lists.DIALECTS, *exports.DIALECTS,
+    *cicflowmeter.DIALECTS, native.XTRIAGE, argus.UNSW, zeek.ZEEK,
+    exports.ELASTIC, suricata.SURICATA,  # ECS's @timestamp and event.type meet Suricata's signature too
+    argus.ARGUS, argus.ARGUS_TOTALS, *nfdump.DIALECTS, *cloud.DIALECTS, *packet_lists.DIALECTS, *exports.DIALECTS,
 ]  # fmt: skip
 """The first whose signature a file meets is its dialect."""
 

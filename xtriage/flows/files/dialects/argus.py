@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import polars as pl
 from polars import col
 
-from xtriage.capture.packet import SYN
+from xtriage.capture.packet import SYN, TCP
 from xtriage.flows.features import unsw
 from xtriage.flows.files.dialect import (
     NOT_IP,
@@ -17,6 +19,7 @@ from xtriage.flows.files.dialect import (
     flag_bits,
     if_tcp,
     is_group_mac,
+    per_value,
     port_rules,
     protocol_number,
     sensor_rule,
@@ -35,6 +38,7 @@ _RAW_HEADER = (
 """The columns of the four raw files, which have no header."""
 
 RA_FIELDS = "stime dur proto saddr sport daddr dport state spkts dpkts sbytes dbytes"
+BARE_FRAME, SYN_OPTIONS, MOST_EMPTY_FRAMES = 66, 12, 8
 UNSW_SIZES = copied(duration="dur", src_packets="spkts", dst_packets="dpkts", src_bytes="sbytes", dst_bytes="dbytes")
 PROTOCOL = protocol_number(col("proto"))
 STATE = col("state").str.to_uppercase()
@@ -65,24 +69,48 @@ def _unsw_rules() -> list[Rule]:
     ]
 
 
+@per_value
+def _flags(state: pl.Expr) -> pl.Expr:
+    """The source's, and above them the destination's. `ra -Z b` spells them out; of the plain states only REQ does."""
+    state = state.str.to_uppercase()
+    own, other = (flag_bits(state.str.extract(r"^(\w*)_(\w*)$", side)).cast(pl.Int64) for side in (1, 2))
+    return pl.when(state == "REQ").then(SYN).otherwise(own + 256 * other)
+
+
+def _from_totals() -> list[Rule]:
+    """`ra`'s default fields count both sides together. That still shows what was unanswered, or carried no data."""
+    protocol, packets, size = col("_protocol"), col("TotPkts"), col("TotBytes")
+    is_arrow = (protocol != TCP) & col("Dir").eq_missing("->")  # for TCP, the arrow says who connected
+    is_unanswered = (packets == 1) | STATE.is_in(["REQ", "INT"]) | is_arrow
+    is_empty = (protocol == TCP) & (packets <= MOST_EMPTY_FRAMES) & (size <= packets * BARE_FRAME + 2 * SYN_OPTIONS)
+    sent = pl.when(is_unanswered).then(packets).when(packets == 2).then(1)
+    sides = {"src": (pl.when(is_unanswered).then(size), packets), "dst": (pl.when(is_unanswered).then(0), pl.lit(0))}
+    return [
+        ("src_packets", sent),
+        ("dst_packets", packets - sent),
+        *without_link_header(protocol, sides),
+        *((f"{side}_payload", pl.when(is_empty).then(0)) for side in sides),
+    ]
+
+
 def _argus_rules() -> list[Rule]:
     port, packets, size, sent_bytes = col("Sport"), col("TotPkts"), col("TotBytes"), col("SrcBytes")
     # CTU-13 has no packet count for each side; it follows only where one side is silent, or each sent one.
     implied = pl.when(sent_bytes == size).then(packets).when(sent_bytes == 0).then(0).when(packets == 2).then(1)
     # Its own records, and frames that are not IP, have a short name or an EtherType.
-    is_other = (stated_protocol(col("proto")) == UNREADABLE) & col("proto").str.contains("^[a-z/]{2,9}$") | (
-        PROTOCOL > 255
-    )
+    is_short = per_value(lambda name: name.str.contains("^[a-z/]{2,9}$"))(col("proto")) == 1
+    protocol, closes = col("_protocol"), per_value(lambda state: state.str.contains("(?i)^(FIN|RST|CLO)$"))
+    is_other = (protocol == UNREADABLE) & is_short | (protocol > 255)
     rules = [
         *copied(start="StartTime", duration="Dur", src="SrcAddr", dst="DstAddr", label="Label"),
         *copied(end="LastTime"),
         (SKIP, pl.when(is_other).then(pl.lit(NOT_IP))),
         (RECORD, pl.lit(INTERVAL)),
-        ("protocol", stated_protocol(col("proto"))),
-        (CLOSES, STATE.is_in(["FIN", "RST", "CLO"])),
+        ("protocol", protocol),
+        (CLOSES, closes(col("state")) == 1),
         sensor_rule(col("SrcId").replace("0.0.0.0", None), col("sVid")),
         ("to_group", is_group_mac(col("DstMac"))),
-        *port_rules(PROTOCOL, port, col("Dport"), port % 256, port // 256),
+        *port_rules(protocol, port, col("Dport"), port % 256, port // 256),
         *copied(dst_packets="DstPkts", src_payload="SAppBytes", dst_payload="DAppBytes"),
     ]
     # Its bytes are known all the same. For their link headers, the packets are shared as evenly as the sizes allow.
@@ -93,12 +121,9 @@ def _argus_rules() -> list[Rule]:
         (implied, pl.coalesce(implied, even), packets, size - sent_bytes),
     ):
         rules += [("src_packets", sent), ("dst_packets", total - sent)]
-        rules += without_link_header(PROTOCOL, {"src": (sent_bytes, shared), "dst": (received_bytes, total - shared)})
-    # With `ra -Z b` the state spells out each side's flags. Of the plain states only REQ does as much.
-    for group, (side, requested) in enumerate((("src", SYN), ("dst", 0)), 1):
-        spelled = flag_bits(STATE.str.extract(r"^(\w*)_(\w*)$", group))
-        rules.append((f"{side}_flags", if_tcp(PROTOCOL, pl.when(STATE == "REQ").then(requested).otherwise(spelled))))
-    return rules
+        rules += without_link_header(protocol, {"src": (sent_bytes, shared), "dst": (received_bytes, total - shared)})
+    flags = col("_flags")
+    return [*rules, ("src_flags", if_tcp(protocol, flags % 256)), ("dst_flags", if_tcp(protocol, flags // 256))]
 
 
 UNSW = Dialect(
@@ -113,10 +138,18 @@ UNSW = Dialect(
 )
 ARGUS = Dialect(
     "argus",
-    ("StartTime", "Proto", "SrcAddr", "DstAddr"),
+    ("StartTime", "Proto", "SrcAddr", "DstAddr", "SrcBytes|SAppBytes"),
     _argus_rules(),
-    text=("StartTime", "SrcAddr", "DstAddr", "proto", "state", "Label", "LastTime", "SrcId", "sVid", "DstMac"),
+    text=("StartTime", "SrcAddr", "DstAddr", "proto", "state", "Label", "LastTime", "SrcId", "sVid", "DstMac", "Dir"),
     unused=("Dir", "Flgs", "SrcMac"),
     command=f"ra -r flows.argus -n -u -c , -Z b -s {RA_FIELDS}",
-    optional=("SrcId", "sVid"),
+    optional=("SrcId", "sVid", "Dir"),
+    steps={"_protocol": stated_protocol(col("proto")), "_flags": _flags(col("state"))},
+    is_relative=True,
+)
+ARGUS_TOTALS = replace(
+    ARGUS,
+    signature=ARGUS.signature[:-1],
+    rules=[*ARGUS.rules, *_from_totals()],
+    notice=f"this Argus log does not say how much each side sent, so less is found in it{ARGUS.advice}",
 )

@@ -4,6 +4,7 @@ import shlex
 import shutil
 import struct
 import subprocess
+import zlib
 
 import pytest
 from polars.testing import assert_frame_equal
@@ -81,6 +82,7 @@ def test_zstd_may_hold_skippable_frames(tmp_path):
         (["nfpcapd", "-r", "plain.pcap", "-w", "."], "nfcapd.2*", "an nfcapd file"),
         (["editcap", "-F", "netmon1", "plain.pcap", "out"], "out", "a Network Monitor 1 capture"),
         (["editcap", "-F", "ngwsniffer_2_0", "plain.pcap", "out"], "out", "a NetXray or Sniffer capture"),
+        (["editcap", "-F", "ngsniffer", "plain.pcap", "out"], "out", "a DOS Sniffer capture"),
     ],
 )
 def test_a_format_that_is_not_read_is_named_with_a_command_that_works(tmp_path, command, written, name):
@@ -91,6 +93,32 @@ def test_a_format_that_is_not_read_is_named_with_a_command_that_works(tmp_path, 
     run(tmp_path, "sh", "-c", advice)
     output = next(word for word in reversed(shlex.split(advice)) if "." in word)
     assert read_evidence([tmp_path / output], []).frame["src_port"].n_unique() >= 60
+
+
+def stored_rar(name, content):
+    """Version 4, uncompressed. No free program writes one."""
+
+    def header(kind, flags, body):
+        rest = struct.pack("<BHH", kind, flags, 7 + len(body)) + body
+        return struct.pack("<H", zlib.crc32(rest) & 0xFFFF) + rest
+
+    sizes = len(content), len(content)
+    member = struct.pack("<IIBIIBBHI", *sizes, 3, zlib.crc32(content), 0x5C620000, 20, 0x30, len(name), 0o100644) + name
+    return b"Rar!\x1a\x07\0" + header(0x73, 0, bytes(6)) + header(0x74, 0x8000, member) + content + header(0x7B, 0, b"")
+
+
+@pytest.mark.parametrize("name", ["a 7-Zip archive", "a RAR archive"])
+def test_an_archive_that_is_not_read_is_named_with_a_command_that_works(tmp_path, name):
+    archive, content = tmp_path / "the evidence.bin", pcap(FRAMES, 1)
+    if "RAR" in name:
+        archive.write_bytes(stored_rar(b"inner.pcap", content))
+    else:
+        run(tmp_path, "7z", "a", "-t7z", archive.name, "plain.pcap")
+        run(tmp_path, "7z", "rn", archive.name, "plain.pcap", "inner.pcap")
+    with pytest.raises(InputError, match=f"is {name}, which") as refusal:
+        read_evidence([archive], [])
+    run(tmp_path, *shlex.split(str(refusal.value).partition("unpack it with: ")[2]))
+    assert (tmp_path / "inner.pcap").read_bytes() == content
 
 
 @pytest.mark.parametrize(

@@ -131,3 +131,9 @@ def test_ranges_agree_with_the_standard_library(addresses, length):
 
 def _hex(address):
     return address.packed.hex(":", 2)
+
+
+@pytest.mark.parametrize("typed", ["Brute Force", "brute_force", "brute-force.", "\uff42rute-force"])
+def test_a_family_is_known_however_it_is_typed(tmp_path, typed):
+    (tmp_path / "allow.csv").write_text(f"10.0.0.5,,{typed}\n10.0.0.6,,DoS Hulk\n", "utf-8")
+    assert [rule.family for rule in read_allow_list(tmp_path / "allow.csv")] == ["brute-force", "dos hulk"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -185,4 +186,12 @@ def _rule(line: int, address: str = "", port: str = "", family: str = "", reason
         network = ipaddress.ip_network(address, strict=False) if address and not mac else None
     except ValueError:
         raise ValueError(f'"{address}" is not an IP address or CIDR range') from None
-    return Rule(network, int(port) if port else None, family.lower() or None, reason or f"line {line}", line, mac)
+    return Rule(network, int(port) if port else None, _family(family), reason or f"line {line}", line, mac)
+
+
+def _family(text: str) -> str | None:
+    """One of xtriage's, however it is typed; or else a class of the user's own model."""
+    from xtriage.flows.files.dialect import fold
+
+    typed = fold(unicodedata.normalize("NFKC", text))
+    return next((name for name in FAMILIES if fold(name) == typed), text.lower() or None)

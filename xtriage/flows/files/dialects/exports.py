@@ -192,8 +192,8 @@ _PALO_ALTO_RULES = [
     *((f"{side}_flags", pl.lit(None, pl.UInt8)) for side in _FRAMES),  # its Flags are not TCP's
 ]
 _ONLY_TRAFFIC = (SKIP, pl.when(col("type").str.to_lowercase() != "traffic").then(pl.lit(OTHER_RECORD)))
-_RE_PALO_ALTO_ROW = r"^[^,]*{0}\d{{4}}/\d\d/\d\d \d\d:\d\d:\d\d{0}[\w-]*{0}{1}{0}"
-_RE_OTHER_TYPE = "(THREAT|SYSTEM|CONFIG|HIP-?MATCH|GLOBALPROTECT|USERID|IPTAG|AUTH\\w*|DECRYPTION|CORRELATION|GTP|SCTP)"
+_RE_STAMP = r"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d"
+_RE_OTHER_LOGS = r"THREAT|SYSTEM|CONFIG|HIP-?MATCH|GLOBALPROTECT|USERID|IPTAG|AUTH\w*|DECRYPTION|CORRELATION|GTP|SCTP"
 
 ANY_EXPORT = _export("firewall", (), [CIM, CIM_DATA_MODEL, ECS, IPFIX, PALO_ALTO, FORTINET])
 ELASTIC = _export("elastic-ecs", ("network.transport|network.iana_number",), [ECS])
@@ -214,10 +214,10 @@ DIALECTS = [
     _export(
         "palo-alto", (), [PALO_ALTO], _ONLY_TRAFFIC, *_PALO_ALTO_RULES, signature=(),
         headless=(
-            _RE_PALO_ALTO_ROW.format(" ", f"(TRAFFIC|{_RE_OTHER_TYPE})"),
+            rf"(?i)(.* )?{_RE_STAMP} \S* (TRAFFIC|{_RE_OTHER_LOGS})\b",
             [PALO_ALTO_SYSLOG.get(position, "") for position in range(max(PALO_ALTO_SYSLOG) + 1)],
         ),
-        other_rows=_RE_PALO_ALTO_ROW.format(",", _RE_OTHER_TYPE),
+        other_rows=f"^[^,]*,{_RE_STAMP},[^,]*,({_RE_OTHER_LOGS}),",
     ),
     # It writes a session's record when the session ends. Its `transport` is the port that NAT gave the source.
     _export(

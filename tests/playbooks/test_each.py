@@ -8,11 +8,14 @@ import time
 
 import psutil
 import pytest
+from polars.exceptions import PanicException
 
 from tests import wire
 from tests.cases.examples import ATTACKER, CONTROLLER, incident
 from xtriage import api
 from xtriage.cases.store import open_case
+from xtriage.pipeline import workers
+from xtriage.pipeline.analysis import analyse
 
 
 @pytest.fixture
@@ -32,6 +35,17 @@ def assert_as_serial(result, rules):
         assert open_case(scan.case).core().equals(open_case(serial.case).core())
         serial.case = scan.case
         assert scan == serial
+
+
+def test_a_panic_in_polars_fails_only_its_file(folder, rules, monkeypatch):
+    def panicking(draft, sources, *rest):
+        if sources[0].path.name == "b.pcap":
+            raise PanicException("index out of bounds")
+        analyse(draft, sources, *rest)
+
+    monkeypatch.setattr(workers, "analyse", panicking)
+    result = api.scan_each(folder, model=rules, jobs=1)
+    assert (len(result.cases), [each.error for each in result.failures]) == (4, ["PanicException: index out of bounds"])
 
 
 def test_in_parallel_with_a_bad_file(folder, rules, home):

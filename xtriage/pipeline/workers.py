@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from polars.exceptions import PanicException
 
 from xtriage import progress
 from xtriage.capture.files import path_text
@@ -101,7 +102,7 @@ def _fill(job: Job, folder: Path) -> tuple[str, Failure | None]:
         with naming_failures(Path(job.case)):
             folder.mkdir(mode=0o700)
             analyse(folder, sources, Hashing(sources), job.request)
-    except Exception as error:
+    except (Exception, PanicException) as error:  # a panic in polars is no Exception
         return job.case, _failure(job, error)
     return job.case, None
 
@@ -136,7 +137,7 @@ def _largest_first(jobs: Sequence[Job]) -> list[Job]:
     return sorted(jobs, key=lambda job: -job.path.stat().st_size if job.path.is_file() else 0)
 
 
-def _failure(job: Job, error: Exception) -> Failure:
+def _failure(job: Job, error: BaseException) -> Failure:
     cause = str(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
     return Failure(path_text(job.path), path_text(cause.removeprefix(f"{job.path}: ")), isinstance(error, InputError))
 

@@ -1,10 +1,10 @@
 import random
-import shutil
 import struct
 import subprocess
 
 import pytest
 
+from tests.cases.fixtures import needs
 from tests.protocols.test_names import client_hello
 from tests.wire import ACK, A, B, ethernet, flows_of, icmp, ip, lookup, pcap, table_of, tcp, udp
 from xtriage.capture.decode import MAX_LAYERS
@@ -69,7 +69,7 @@ def test_a_tunnel_that_holds_no_ip_stays_the_outer_flow(tmp_path):
     assert (flow["src_ip"], flow["dst_port"]) == (X, 4789)
 
 
-@pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
+@needs("tshark")
 def test_tshark_reads_the_switches_headers_alike(tmp_path):
     names = ("vn-tag", "e-tag", "cisco metadata", "fabricpath", "pbb", "trill")
     (tmp_path / "a.pcap").write_bytes(pcap([(0, FRAMES[name][1]) for name in names], 1))

@@ -3,7 +3,6 @@ import csv
 import io
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from tests.cases.fixtures import needs
 from tests.protocols.transfers.sending import PROGRAM, TEXT, disturbed, session
 from tests.wire import A, B, save, udp
 from xtriage import api
@@ -48,7 +48,7 @@ def test_text_is_safe_and_other_bytes_are_in_hex(cli, capture):
     )
 
 
-@pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
+@needs("tshark")
 def test_raw_bytes_are_those_that_tshark_follows(cli, capture, tmp_path):
     ran = subprocess.run(
         ["tshark", "-r", capture, "-qz", "follow,tcp,raw,0"], capture_output=True, text=True, check=True

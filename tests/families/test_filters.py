@@ -1,15 +1,13 @@
 """Each finding's Wireshark filter shows its packets and no others, by tshark's count."""
 
-import shutil
 import subprocess
 
-import pytest
-
+from tests.cases.fixtures import needs
 from tests.families.test_findings import guesses, tagged
 from tests.families.test_roles import FAR, PROXY, RESOLVER, beacon
 from tests.wire import A, B, connection, icmp, ip, lookup, probe, udp
 
-pytestmark = pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
+pytestmark = needs("tshark")
 
 
 def assert_exact(findings, folder, attacks, normal, **options):

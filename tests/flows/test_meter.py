@@ -1,5 +1,4 @@
 import random
-import shutil
 import subprocess
 from collections import Counter
 
@@ -9,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.cases.fixtures import needs
 from tests.wire import ACK, FIN, RST, SYN, A, B, connection, flows_of, icmp, ip, probe, tcp, udp
 from xtriage.flows.evidence import read_evidence
 from xtriage.flows.identity import identity_frame
@@ -99,7 +99,7 @@ def test_community_id_is_the_reference_packages(tmp_path_factory, ends, protocol
     assert flows_of(tmp_path_factory.mktemp("id"), [(0, packet)])[0]["community_id"] == expected
 
 
-@pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
+@needs("tshark")
 def test_the_sample_has_tsharks_flows_and_names(sample):
     fields = ["communityid", "tcp.stream", "tls.handshake.extensions_server_name", "http.host", "dns.qry.name"]
     command = ["tshark", "-r", sample, "--enable-protocol", "communityid", "-Y", "(tcp || udp) && !icmp", "-Tfields"]

@@ -1,7 +1,6 @@
 import csv
 import hashlib
 import lzma
-import shutil
 import subprocess
 from base64 import b64encode
 from collections import Counter
@@ -15,6 +14,7 @@ from lab.live.reading import frames
 from lab.live.services import PASSWORD, USER
 from lab.live.sites import SITE_OF
 from lab.scripted.generate import SCENARIOS
+from tests.cases.fixtures import needs
 
 WHOLE = corpus.CAPTURES.with_name("whole")
 RECORDED = list(csv.DictReader((corpus.CAPTURES / "manifest.csv").read_text().splitlines()))
@@ -65,7 +65,7 @@ def test_the_docs_count_the_captures():
         assert f"| `{family}` | {scripted[family]} | {recorded[family]} |" in page
 
 
-@pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
+@needs("tshark")
 def test_tshark_finds_the_files_that_were_sent(tmp_path):
     (tmp_path / "whole.pcap").write_bytes(lzma.decompress((WHOLE / "transfers.pcap.xz").read_bytes()))
     exports = [word for protocol in ("http", "smb", "tftp") for word in ("--export-objects", f"{protocol},found")]

@@ -1,10 +1,10 @@
-import shutil
 import struct
 import subprocess
 from uuid import UUID
 
 import pytest
 
+from tests.cases.fixtures import needs
 from tests.protocols import windows_wire as w
 from tests.protocols.windows_wire import CLIENT, SERVER, shown, talk
 from xtriage.protocols import rpc
@@ -54,7 +54,7 @@ def test_the_first_call_shows_whether_a_login_worked(reply, result):
     assert shown(talk(rpc.PROTOCOL, turns), LOGINS, "carrier", "user", "result") == [("rpc", "jdoe", result)]
 
 
-@pytest.mark.skipif(not shutil.which("tshark"), reason="needs tshark")
+@needs("tshark")
 def test_operations_have_wiresharks_numbers():
     listed = subprocess.run(["tshark", "-G", "values"], capture_output=True, check=True).stdout
     theirs = [line.decode().split("\t") for line in listed.splitlines() if b".opnum\t" in line]

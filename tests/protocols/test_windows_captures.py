@@ -1,11 +1,9 @@
 """The Windows and login protocols, read from captures: beside tshark, in small segments, and damaged."""
 
 import random
-import shutil
 import subprocess
 
-import pytest
-
+from tests.cases.fixtures import needs
 from tests.protocols.test_logins import DIALOGUES, SECRET
 from tests.wire import A, B, connection, save
 from xtriage.flows.evidence import read_evidence
@@ -29,7 +27,7 @@ def tables(path):
     return {name: events[KINDS[name]].drop("time").to_dicts() for name in TABLES}
 
 
-@pytest.mark.skipif(not shutil.which("tshark"), reason="needs tshark")
+@needs("tshark")
 def test_users_paths_and_operations_are_tsharks(tmp_path):
     path = capture(tmp_path)
     fields = ("ntlmssp.auth.username", "kerberos.CNameString", "smb.account", "smb2.filename", "dcerpc.opnum")

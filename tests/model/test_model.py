@@ -42,7 +42,7 @@ def test_text_in_a_numeric_column_is_named():
 
 @pytest.mark.parametrize("families", [2, 3])
 @pytest.mark.parametrize("order", "CF")
-def test_the_namer_names_flagged_rows_only(families, order):
+def test_the_family_classifier_names_flagged_rows_only(families, order):
     matrix, labels = labelled_rows(classes=families + 1)
     detector, family_classifier = boosted(matrix, labels > 0), boosted(matrix[labels > 0], labels[labels > 0] - 1)
     card = Card(name="example", features=FEATURES, classes=list("xyz")[:families], threshold=0.7)

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from tests.detectors.anomaly.traffic import random_packets
 from xtriage.capture.packet import ICMP, SECOND
@@ -76,14 +77,10 @@ def test_a_spoofed_flood_far_larger_than_the_tables_does_not_displace_a_busy_hos
     assert (flooded[400:-1, NAMES.index("HH_0.01_weight")] == 1).all()  # a reused slot starts empty
 
 
-def sigmoid(values):
-    return 1 / (1 + np.exp(-values))
-
-
 def plain_errors(autoencoder, rows):
     inputs = (np.minimum(rows[:, autoencoder.members], autoencoder.ceiling) - autoencoder.low) / autoencoder.span
-    hidden = sigmoid(inputs.astype(float) @ autoencoder.weights.T + autoencoder.hidden_biases)
-    return np.sqrt(((inputs - sigmoid(hidden @ autoencoder.weights + autoencoder.output_biases)) ** 2).mean(axis=1))
+    hidden = expit(inputs.astype(float) @ autoencoder.weights.T + autoencoder.hidden_biases)
+    return np.sqrt(((inputs - expit(hidden @ autoencoder.weights + autoencoder.output_biases)) ** 2).mean(axis=1))
 
 
 def test_training_is_gradient_descent_with_tied_weights():
@@ -94,8 +91,8 @@ def test_training_is_gradient_descent_with_tied_weights():
     autoencoder.learn(rows.T, np.arange(300))
     hidden_biases, output_biases = np.zeros(3), np.zeros(4)
     for row in rows:
-        hidden = sigmoid(weights @ row + hidden_biases)
-        error = row - sigmoid(hidden @ weights + output_biases)
+        hidden = expit(weights @ row + hidden_biases)
+        error = row - expit(hidden @ weights + output_biases)
         blame = weights @ error * hidden * (1 - hidden)
         weights += 0.1 * (np.outer(blame, row) + np.outer(hidden, error))
         hidden_biases += 0.1 * blame

@@ -139,11 +139,9 @@ def _doers(
         pairs, servers = set(named), traffic.addresses(traffic.server[rows])
         is_turned[rows] = [pair in pairs for pair in zip(numbers[rows].tolist(), servers, strict=True)]
     ports = traffic.port
-    if len(
-        traffic.proxies
-    ):  # the port that counts is the one asked of the proxy, and a rule for the proxy covers nothing
-        relayed = traffic.far["relayed"].to_numpy()
-        ports, ends[1] = np.where(relayed, traffic.far["port"].fill_null(0), ports), np.where(relayed, *ends)
+    # The port that counts is the one asked of a proxy, and a rule for the proxy covers nothing.
+    if len(traffic.proxies):
+        ports, ends[1] = np.where(traffic.relayed, traffic.far_port, ports), np.where(traffic.relayed, *ends)
     return np.where(is_turned, ends[::-1], ends), ports.astype(np.int64)
 
 

@@ -21,7 +21,7 @@ from xtriage.cases import format_1
 from xtriage.cases.evidence import unchanged_paths
 from xtriage.cases.manifest import FORMAT, Manifest, Versioned, option_words
 from xtriage.cases.sums import SUMS, changed_files
-from xtriage.errors import InputError
+from xtriage.errors import InputError, without_panic_message
 from xtriage.flows.inside import inside_hosts
 from xtriage.flows.table import CORE_SCHEMA, FlowTable
 from xtriage.home import MANIFEST
@@ -106,7 +106,7 @@ class Case:
 
     def read(self, part: str, rows: slice | None = None, columns: list[str] | None = None) -> pl.DataFrame:
         """FLOWS, VERDICTS (a row for each row of FLOWS), HOSTS, or one of `event_parts`."""
-        with self._reading(part), nullcontext() if self.is_hashed else format_1.without_panic_message():
+        with self._reading(part), nullcontext() if self.is_hashed else without_panic_message():
             frame = pl.scan_parquet(self.folder / f"{part}.parquet", glob=False)
             if part == VERDICTS and self.manifest.format == 1:
                 frame = format_1.with_later_columns(frame, self.manifest.model)

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
 
 import polars as pl
 
@@ -51,16 +48,3 @@ def paired_dns(messages: pl.DataFrame, names: pl.DataFrame, hosts: pl.Series) ->
     rows = rows.with_columns(turn=pl.int_range(pl.len()).over("flow", "name", "asked"))
     pairs = rows.group_by("flow", "name", "turn", maintain_order=True)
     return pairs.agg(pl.col("asked").any(), pl.exclude("asked").drop_nulls().first())
-
-
-@contextmanager
-def without_panic_message() -> Iterator[None]:
-    """polars may panic on a damaged file, and then writes to standard error itself."""
-    kept = os.dup(2)
-    with Path(os.devnull).open("wb") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)

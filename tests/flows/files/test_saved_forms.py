@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -232,3 +233,18 @@ def test_a_tiny_parquet_file_that_expands_is_refused(read, rows, label):
     frame.write_parquet(stream := io.BytesIO(), statistics=False, row_group_size=rows)
     with pytest.raises(InputError, match="limit"):
         read(stream.getvalue())
+
+
+def test_a_damaged_parquet_file_gives_one_error_and_no_other_text(read, capfd):
+    whole = parquet("dur,spkts,dpkts,sbytes,dbytes,seen\n1,2,3,400,500,2026-03-02 09:00:00\n")
+    for at in range(4, len(whole), 3):
+        with suppress(InputError):
+            read(whole[:at] + b"\0\xff"[at % 2 :][:1] + whole[at + 1 :])
+    assert capfd.readouterr().err == ""
+
+
+def test_values_that_python_cannot_hold_are_bad_input(read):
+    pl.select(when=pl.lit(2**62).cast(pl.Datetime)).write_parquet(stream := io.BytesIO())
+    for content in (stream.getvalue(), '{"flowTuples": ["1,2\n3,4"]}'):
+        with pytest.raises(InputError, match="not a capture or a flow table"):
+            read(content)

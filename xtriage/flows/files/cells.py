@@ -15,7 +15,7 @@ from xtriage.cores import CORES
 from xtriage.errors import InputError
 from xtriage.flows.files import json_text, lines, pairs
 from xtriage.flows.files.dialect import is_set
-from xtriage.flows.files.layout import Layout
+from xtriage.flows.files.layout import Layout, reading_parquet
 from xtriage.flows.files.lines import not_a_table
 from xtriage.flows.files.values import FAULT, parse_numbers
 
@@ -210,11 +210,10 @@ def _parquet_rows(layout: Layout, parquet: pl.LazyFrame, columns: Mapping[str, C
             return values.dt.to_string("iso:strict")
         return values.cast(column.kind if kind.is_numeric() or kind == pl.Boolean else pl.String)
 
-    try:
+    with reading_parquet(layout.source):
         layout.source.check_records(parquet.select(pl.len()).collect().item())
         rows = parquet.select(typed(column).alias(name) for name, column in columns.items()).collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise not_a_table(layout.source, f"Parquet: {str(error).splitlines()[0]}") from error
     # Rows share a repeated text until it is trimmed.
-    layout.source.check_bytes(sum(text.str.len_bytes().cast(pl.Int64).sum() for text in rows.select(pl.col(pl.String))))
+    sizes = (text.str.len_bytes().cast(pl.Int64).sum() for text in rows.select(pl.col(pl.String)))
+    layout.source.check_bytes(sum(map(int, sizes)))
     return _finished(rows, columns, pl.int_range(1, len(rows) + 1, dtype=pl.UInt32, eager=True))

@@ -47,7 +47,7 @@ def first_in_array(head: str) -> list[dict[str, Any]]:
 
 
 def first_tuples(head: str) -> list[str]:
-    return re.findall(rf'"{TUPLES}"\s*:\s*\[\s*"([^"]+)"', head)
+    return re.findall(rf'"{TUPLES}"\s*:\s*\[\s*"([^"\n]+)"', head)
 
 
 def leaves(record: Mapping[str, Any], above: Path = ()) -> Iterator[tuple[Path, Any]]:

@@ -6,7 +6,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
@@ -14,6 +15,7 @@ from typing import Any, Literal
 import polars as pl
 
 from xtriage.capture.source import HEAD_BYTES, Source
+from xtriage.errors import without_panic_message
 from xtriage.flows.files import json_text
 from xtriage.flows.files.dialect import Dialect
 from xtriage.flows.files.dialects import DIALECTS, dialect_of
@@ -108,11 +110,19 @@ def cells_of(line: str, separator: str) -> list[str]:
 def _parquet_layout(source: Source) -> Layout:
     with source.open() as stream:  # not mapped, as a file that shrinks would then end the process
         rows = pl.scan_parquet(io.BytesIO(stream.read()), hive_partitioning=False)
-    try:
+    with reading_parquet(source):
         first = rows.head(200).collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise not_a_table(source, "the Parquet file is damaged or cut off") from error
-    return Layout(source, "parquet", first.columns, list(first.rows()), dialect_of(first.columns), parquet=rows)
+        return Layout(source, "parquet", first.columns, list(first.rows()), dialect_of(first.columns), parquet=rows)
+
+
+@contextmanager
+def reading_parquet(source: Source) -> Iterator[None]:
+    try:
+        with without_panic_message():
+            yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError, OverflowError) as error:
+        cause = str(error).partition("\n")[0]
+        raise not_a_table(source, f"the Parquet file is damaged or cut off: {cause}") from error
 
 
 def _json_layout(source: Source, form: Literal["json", "jsonl"], records: list[dict[str, Any]]) -> Layout:

@@ -45,10 +45,13 @@ def _write_table(result: FlowsResult, stream: IO[bytes]) -> None:
     table = plain_table(">Flow", "Start", "Proto", "Conversation", ">Packets", ">Lasted")
     for number, row in enumerate(result.flows.head(SHOWN_FLOWS).iter_rows(named=True), 1):
         flow, start, src, src_port, dst, dst_port, protocol, packets, seconds = _identity(row)
+        protocol = str(PROTOCOL_NAMES.get(protocol, protocol or "-"))
+        if protocol.startswith("icmp"):  # they hold its type and code
+            src_port = dst_port = None
         table.add_row(
             str(flow or number),
             str(start or "-")[:19].replace("T", " ") + " UTC" * str(start).endswith("Z"),
-            str(PROTOCOL_NAMES.get(protocol, protocol or "-")),
+            protocol,
             safe(f"{endpoint(src or '?', src_port)} → {endpoint(dst or '?', dst_port)}"),
             "-" if packets is None else f"{packets:,.0f}",
             "-" if seconds is None else show_quantity(seconds, "s"),

@@ -1,8 +1,7 @@
-import struct
-
 import pytest
 
-from tests.wire import SYN, A, B, connection, ethernet, icmp, lookup, probe, tcp, udp
+from tests import wire
+from tests.wire import SYN, A, B, connection, icmp, lookup, probe, tcp, udp
 from xtriage.families import family_named
 
 RESOLVER, FAR = "10.0.0.53", "203.0.113.9"
@@ -10,7 +9,7 @@ GUESS = [(bytes(300), bytes(400))]
 
 
 def tagged(timed, vlan):
-    return [(time, ethernet(struct.pack(">HH", vlan, 0x800) + packet, 0x8100)) for time, packet in timed]
+    return [(time, wire.tagged(packet, vlan)) for time, packet in timed]
 
 
 def guesses(count=30, server=B):

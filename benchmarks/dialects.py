@@ -7,6 +7,7 @@ An attack is caught if the scan has a finding of its family.
 from __future__ import annotations
 
 import argparse
+import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
@@ -54,6 +55,9 @@ def logs_of(entry: Entry, folder: Path) -> Iterator[tuple[str, Path]]:
     yield "capture", capture
     for path in documented_exports(capture, folder):
         yield f"{path.name} (real)", path
+    totals = subprocess.check_output(["ra", "-r", "flows.argus", "-n", "-c", ","], cwd=folder)
+    (folder / "log").write_bytes(totals)
+    yield "ra's default fields (real)", folder / "log"
     table = read_evidence([capture], [])
     flows = flows_of(table)
     (zeek := folder / "zeek").mkdir()

@@ -319,6 +319,18 @@ def palo_alto(flows: pl.DataFrame) -> bytes:
     return _csv(flows, columns)
 
 
+def palo_alto_syslog(flows: pl.DataFrame) -> bytes:
+    ended, began = (_time(time, "%Y/%m/%d %T") for time in (END, col("start")))
+    line = pl.format(
+        "<14>fw 1,{},0123,TRAFFIC,end,1,{},{},{},0.0.0.0,0.0.0.0,out,,,ssl,vsys1,trust,untrust,ethernet1/2,ethernet1/1,"
+        "all,{},{},1,{},{},0,0,0x400019,{},{},{},{},{},{},{},{},any,0,{},0x0,10.0.0.0-10.255.255.255,Japan,0,{},{}",
+        ended, ended, "src", "dst", ended, "flow", *PORTS, NAME, _action("allow", "drop"),
+        _frames("src") + _frames("dst"), _frames("src"), _frames("dst"), col("src_packets") + col("dst_packets"), began,
+        col("duration").cast(pl.Int64), "flow", "src_packets", "dst_packets",
+    )  # fmt: skip
+    return _lines(flows, line)
+
+
 def fortinet(flows: pl.DataFrame) -> bytes:
     fields = {
         "date": _time(END, "%F"), "time": _time(END, "%T"), "eventtime": END, "logid": lit('"0000000013"'),
@@ -371,6 +383,7 @@ WRITERS: dict[str, Callable[[pl.DataFrame], bytes]] = {
     "IPFIX": ipfix,
     "NetFlow data set": netflow_data_set,
     "Palo Alto": palo_alto,
+    "Palo Alto syslog": palo_alto_syslog,
     "Fortinet": fortinet,
 }
 STAND_INS = {"Argus": argus, "nfdump": nfdump, "nfdump JSON": nfdump_json, "Wireshark": wireshark, "tshark": tshark}

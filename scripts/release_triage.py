@@ -1,4 +1,4 @@
-"""Build the bundled triage model, measure it, and write its tables into docs/. This takes about ten minutes.
+"""Build the bundled triage model, measure it, and write its tables into docs/. This takes about 15 minutes.
 
 It scores the sealed test sources, so run it only on finished work. While designing, use `xtriage evaluate`, which
 leaves them out. XTRIAGE_DATA names the folder of public data.
@@ -17,15 +17,14 @@ from pages import DOCS, table, write_block
 
 from xtriage.detectors.detector import judge
 from xtriage.detectors.flow_model import FlowModel
-from xtriage.flows.context import add_context, can_have_context
+from xtriage.flows.context import add_context
 from xtriage.model.model import Model
 from xtriage.model.store import load_model, save_model
 from xtriage.render.left_out import left_out_tables, overall_rows
 from xtriage.render.status import showing_progress
 from xtriage.training.corpus import Entry, read_manifests
-from xtriage.training.recording import read_entry
 from xtriage.training.triage.building import fit_final, summarised
-from xtriage.training.triage.conditions import MERGED, as_recorded
+from xtriage.training.triage.conditions import AS_RECORDED, MERGED, ONE_WAY_LOG, as_recorded
 from xtriage.training.triage.cross_validation import FOLDS, CrossValidation, in_parallel, judge_entry, judging_tasks
 from xtriage.training.triage.judging import Judged, judge_scan
 from xtriage.training.triage.measures import measures_of
@@ -67,7 +66,8 @@ def by_family(columns: dict[str, Measures]) -> str:
 
 
 def measure_left_out(validation: CrossValidation, previous: Model) -> LeftOutReport:
-    report = summarised(validation.outcomes()).report
+    outcomes = validation.outcomes()
+    report = summarised(outcomes).report
     one_pass = [
         judged
         for fold in range(FOLDS)
@@ -81,18 +81,13 @@ def measure_left_out(validation: CrossValidation, previous: Model) -> LeftOutRep
         "Previous model": measures_of(by_model_alone(public, previous)),
     }
     write_block(PAGE, "overall", side_by_side(columns))
-    write_block(PAGE, "families", by_family(columns))
+    in_logs = [
+        each._replace(condition=AS_RECORDED) for own in outcomes for each in own.judged if each.condition == ONE_WAY_LOG
+    ]
+    write_block(PAGE, "families", by_family(columns | {"Scan of a one-way log": measures_of(in_logs)}))
     for name, rows in zip(("conditions", "reliability"), left_out_tables(report)[2:], strict=True):
         write_block(PAGE, name, table(rows))
     return report
-
-
-def scannable(entries: Sequence[Entry]) -> list[Entry]:
-    """A scan refuses a log that does not give each side's sizes. The page says how many it refused."""
-    kept = [each for each in entries if each.is_capture or can_have_context(read_entry(each)[0].frame.columns)]
-    logs = sum(not each.is_capture for each in entries)
-    write_block(PAGE, "refused", f"A scan refused {len(entries) - len(kept)} of the {logs} sealed logs.")
-    return kept
 
 
 def measure_sealed(entries: Sequence[Entry], model: Model, previous: Model) -> None:
@@ -115,11 +110,10 @@ def main() -> None:
     manifests = [Path(os.environ["XTRIAGE_DATA"], folder, "manifest.csv") for folder in ("captures", "logs")]
     train, sealed = read_manifests([*manifests, *lab.manifests()]), read_manifests(manifests, sealed=True)
     with showing_progress():
-        sealed = scannable(sealed)
         validation = CrossValidation(train, 0)
         report = measure_left_out(validation, previous)
         measure_sealed(sealed, validation.model(), previous)
-        model = fit_final(CrossValidation([*train, *sealed], 0), report)
+        model = fit_final(validation, report)
     model.card.command = "python scripts/release_triage.py PREVIOUS.xtm"
     save_model(model, ROOT / "models" / "triage.xtm")
 

@@ -12,6 +12,7 @@ LOGIN_SERVICES = {
     5060: "SIP", 5432: "PostgreSQL", 5900: "VNC", 5901: "VNC", 5985: "WinRM", 5986: "WinRM", 6379: "Redis",
     8291: "Winbox", 27017: "MongoDB",
 }  # fmt: skip
+SSH_PORTS = [port for port, service in LOGIN_SERVICES.items() if service == "SSH"]
 WEB_PORTS = (80, 443, 3128, 8000, 8008, 8080, 8443)
 OTHER_SERVICE_PORTS = (
     1080, 1194, 1701, 1723, 1812, 1813, 1900, 1935, 2049, 2375, 2376, 2379, 3260, 3268, 3269, 3478, 3479, 3480, 3481,

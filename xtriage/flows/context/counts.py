@@ -7,11 +7,12 @@ import numpy as np
 from xtriage.capture.packet import ACK, IPV4_HIGH, SECOND, SYN
 from xtriage.flows.context.view import DAY, HOUR, MINUTE, View
 from xtriage.flows.grouping import Groups, pair_ids, ratio
-from xtriage.flows.ports import DNS_PORT, LOGIN_SERVICES, PORT_RANKS, SERVICE, WEB_PORTS
+from xtriage.flows.ports import DNS_PORT, LOGIN_SERVICES, PORT_RANKS, SERVICE, SSH_PORTS, WEB_PORTS
 
 Columns = dict[str, np.ndarray]
 
 UNANSWERED_BYTES = 100
+LARGEST_REQUEST = 8192
 HELD_SECONDS = 5
 HELD_BYTES = 3000
 """A connection is held if it stays open while its client sends next to nothing."""
@@ -26,6 +27,7 @@ def of_flow(view: View) -> Columns:
         "to_group": view.to_group,
         "to_self": view.client == view.server,
         "login_port": IS_LOGIN_PORT[view.port],
+        "ssh_port": np.isin(view.port, SSH_PORTS),
         "web_port": IS_WEB_PORT[view.port],
         "dns_port": view.port == DNS_PORT,
         "odd_port": IS_ODD_PORT[view.port],
@@ -35,10 +37,13 @@ def of_flow(view: View) -> Columns:
 def of_service(view: View) -> Columns:
     """One client, one server, one port."""
     services = view.services
-    hourly = services.total(HOUR)
+    per_minute, hourly = services.total(MINUTE), services.total(HOUR)
+    sizes = np.minimum(view.sent, LARGEST_REQUEST).astype(np.int32)
     columns = {
-        "service_flows_minute": services.total(MINUTE),
+        "service_flows_minute": per_minute,
         "service_flows_hour": hourly,
+        "service_burst_share": per_minute / hourly,
+        "service_sizes_minute": services.distinct(MINUTE, sizes),
         "service_failed_share": services.total(HOUR, view.failed) / hourly,
         "service_sent_mean": services.total(HOUR, view.sent) / hourly,
         "service_received_mean": services.total(HOUR, view.received) / hourly,
@@ -52,7 +57,7 @@ def of_service(view: View) -> Columns:
             & stays
             & ~(view.failed & (view["dst_packets"] == 0))
             & (view.sent < HELD_BYTES)
-            & (view["src_packets"] + view["dst_packets"] > 2)
+            & ((view["src_packets"] + view["dst_packets"] > 2) | (view.sent > 0))  # a log may count no packets
         )
         columns["service_held_minute"] = services.total(MINUTE, held)
     return columns

@@ -9,6 +9,8 @@ from xtriage.capture.packet import ACK, PSH, TCP
 OTHER_HEADERS, SHORT_TCP_HEADERS, TCP_HEADERS, SYN_OPTIONS = 28, 40, 52, 12
 """TCP's headers are short without timestamps."""
 BARE_TCP_PACKET, BARE_TCP_FRAME, IPV6_EXCESS, LARGEST_PACKET = 64, 78, 20, 1500
+SHORT_SYN = 48
+"""Windows sends it again when it is refused, so both sides of a failed attempt may have several packets."""
 MOST_EMPTY_REPLIES = 3
 """A server that is sent nothing accepts, acknowledges and closes."""
 
@@ -25,7 +27,8 @@ def payload_of(frame: pl.DataFrame, side: str, is_ipv6: pl.Expr) -> pl.Expr:
     is_bare = above_ipv4 <= packets * BARE_TCP_PACKET
     # A login's few words hardly raise the mean size of its packets, but flags or the number of packets show them.
     fewer = pl.min_horizontal(pl.col("src_packets", "dst_packets").fill_null(0))
-    is_dialogue = (fewer > MOST_EMPTY_REPLIES) & (above_ipv4 > packets * TCP_HEADERS + SYN_OPTIONS)
+    is_headers_alone = (above_ipv4 <= packets * SHORT_SYN) | ((above_ipv4 - packets * TCP_HEADERS).abs() <= SYN_OPTIONS)
+    is_dialogue = (fewer > MOST_EMPTY_REPLIES) & ~is_headers_alone
     if f"{side}_flags" in frame:
         flags = pl.col(f"{side}_flags")
         is_bare |= counted.is_null() & (flags & PSH == 0).fill_null(False)

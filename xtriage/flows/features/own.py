@@ -36,6 +36,7 @@ FEATURES = [
     *feature_group(
         "port",
         ("login_port", "flag", "login port", "the service takes logins|the port is not a login service's"),
+        ("ssh_port", "flag", "SSH port", "the port is SSH's|the port is not SSH's"),
         ("web_port", "flag", "web port", "the port is a web server's|the port is no web server's"),
         ("dns_port", "flag", "DNS port", "the port is DNS's|the port is not DNS's"),
         ("odd_port", "flag", "unusual port", "the port is an unusual one|the port is a well-known one"),
@@ -158,5 +159,12 @@ FEATURES = [
         ("web_error_share", "share", "error share", "{} of the responses are errors"),
     ),
     *relationship.FEATURES,
+    # Training draws its noise in this order, so a new feature goes last and leaves the other sub-models as they were.
+    *feature_group(
+        "repetition",
+        ("service_burst_share", "share", "burst", "{} of the hour's connections to this service fall in one minute"),
+        ("service_sizes_minute", "count", "request sizes",
+         "its connections to this service send {} different amounts in a minute"),
+    ),
 ]
 # fmt: on

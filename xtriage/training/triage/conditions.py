@@ -23,9 +23,9 @@ from xtriage.training.triage import variants
 from xtriage.training.triage.examples import recording_of
 
 AS_RECORDED, MERGED, SLOWED = "as recorded", "merged into benign traffic", "slowed 10 times"
-HEADERS_ONLY, LONG_LOGS = "headers only", "long logs"
+HEADERS_ONLY, LONG_LOGS, ONE_WAY_LOG = "headers only", "long logs", "one-way flow log"
 DIRECTIONS = {"initiator's direction only": True, "responder's direction only": False}
-LOGS = {"Zeek folder": as_zeek_folder, "two-way flow log": as_conn_log, "one-way flow log": as_netflow}
+LOGS = {"Zeek folder": as_zeek_folder, "two-way flow log": as_conn_log, ONE_WAY_LOG: as_netflow}
 WITHOUT: dict[str, tuple[EventKind, ...]] = {
     "without HTTP": (HTTP,),
     "without TLS": (TLS,),

@@ -60,6 +60,7 @@ class CrossValidation:
                 " of the lab in xtriage's repository; name those too, to match it."
             )
         self._fitted: dict[tuple[int, ...], dict[SubModel, Trees]] = {}
+        self._models: dict[tuple[int, ...], Model] = {}
 
     @cached_property
     def trainer(self) -> Trainer:
@@ -76,6 +77,11 @@ class CrossValidation:
 
     def model(self, *left_out: int) -> Model:
         """Fitted without these folds. It is calibrated on the others, each scored by sub-models that saw neither."""
+        if left_out not in self._models:
+            self._models[left_out] = self._calibrated_model(left_out)
+        return self._models[left_out]
+
+    def _calibrated_model(self, left_out: tuple[int, ...]) -> Model:
         fitted = self.fitted(*left_out)
         calibrations, slope = self._calibrated(list(fitted), left_out)
         ensemble = ensemble_of(list(zip(fitted, fitted.values(), calibrations, strict=True)))

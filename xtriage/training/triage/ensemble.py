@@ -38,7 +38,7 @@ def ensemble_of(fitted: Sequence[tuple[SubModel, Trees, Calibration]]) -> Ensemb
     for position, (sub_model, trees, calibration) in enumerate(fitted):
         columns = np.array([*map(FEATURES.index, sub_model.directions), -1])
         parts.append((position, replace(trees, feature=columns[trees.feature])))
-        parts += [(position, _stump(name, condition, OUT_OF_SCOPE)) for name, condition in sub_model.scope.items()]
+        parts += [(position, _stump(*condition, OUT_OF_SCOPE)) for condition in sub_model.conditions.items()]
         if calibration.relief:
             parts.append((position, _stump(HOST, NO, calibration.relief)))
     parts.append((len(fitted), _stump(SERVER, NO, OF_KNOWN_SERVER - OUT_OF_SCOPE)))

@@ -21,7 +21,7 @@ from xtriage.training.recording import BENIGN, UNKNOWN, load_capture, load_recor
 from xtriage.training.triage import variants
 from xtriage.training.triage.sub_models import FAMILY_CLASSIFIER_FEATURES, SUB_MODELS
 
-_READ = {name for each in SUB_MODELS for name in (*each.directions, *each.scope)}.union(FAMILY_CLASSIFIER_FEATURES)
+_READ = {name for each in SUB_MODELS for name in (*each.directions, *each.conditions)}.union(FAMILY_CLASSIFIER_FEATURES)
 FEATURES = [each.name for each in (*(one for one in own.FEATURES if one.name in _READ), *relationship.SECOND_PASS)]
 ALWAYS_KNOWN = ("service_flows_minute", "pair_ports_minute")
 BLANK_CARD = Card(

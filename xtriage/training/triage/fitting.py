@@ -19,7 +19,7 @@ from xtriage.training.corpus import Entry
 from xtriage.training.recording import BENIGN
 from xtriage.training.triage.ensemble import in_scope
 from xtriage.training.triage.examples import FEATURES, Examples
-from xtriage.training.triage.noise import mixed, noisy, toned_down, without
+from xtriage.training.triage.noise import STEPS, mixed, noisy, toned_down, without
 from xtriage.training.triage.sub_model import RequiredFeature, SubModel
 from xtriage.training.triage.sub_models import FAMILY_CLASSIFIER_FEATURES, SUB_MODELS
 
@@ -131,7 +131,13 @@ class Trainer:
         rows = attacks.rows
         for required in sub_model.required_features:
             rows = toned_down(required, rows, list(sub_model.directions), rng)
-        return self._fit(sub_model, SUB_MODEL, Side(rows, _scaled(attacks.weights, self._attack_weight)), benign, rng)
+        # A required feature that the input lacks is not shown, whether or not any example lacks it.
+        needed = {name for required in sub_model.required_features for name in required}
+        signs = np.array([direction * (name in needed) for name, direction in sub_model.directions.items()])
+        unshown = np.select([signs > 0, signs < 0], [0, STEPS[-1]], np.nan).astype(np.float32)
+        sides = Side(rows, _scaled(attacks.weights, self._attack_weight)), benign
+        filled = (Side(np.where(np.isnan(side.rows), unshown, side.rows), side.weights) for side in sides)
+        return _missing_as_no_evidence(self._fit(sub_model, SUB_MODEL, next(filled), next(filled), rng), signs)
 
     def _quiet(self, sub_model: SubModel, attacks: Side, benign: Side, rng: np.random.Generator) -> Trees:
         # What an attack must show is not mixed away, unless it is any of several signs.
@@ -148,8 +154,7 @@ class Trainer:
             prepared(attacks, benign, ATTACKS_MIXED, QUIET_WEIGHT),
             prepared(benign, attacks, BENIGN_MIXED, QUIET_WEIGHT * sub_model.benign_weight),
         )
-        trees = self._fit(sub_model, QUIET_SUB_MODEL, *sides, rng)
-        return replace(trees, missing_left=trees.missing_left | np.append(is_sign, False)[trees.feature])
+        return _missing_as_no_evidence(self._fit(sub_model, QUIET_SUB_MODEL, *sides, rng), is_sign.astype(int))
 
     def _fit(
         self, sub_model: SubModel, settings: dict[str, Any], attacks: Side, benign: Side, rng: np.random.Generator
@@ -170,6 +175,12 @@ class Trainer:
 
     def rows_without(self, left_out: np.ndarray) -> np.ndarray:
         return ~(left_out[self.examples.capture] | left_out[self.examples.background])
+
+
+def _missing_as_no_evidence(trees: Trees, signs: np.ndarray) -> Trees:
+    """A missing value takes the branch that lowers the score, for each feature whose sign is not 0."""
+    sign = np.append(signs, 0)[trees.feature]
+    return replace(trees, missing_left=np.where(sign == 0, trees.missing_left, sign > 0))
 
 
 def _shows(matrix: np.ndarray, required: RequiredFeature, share: float = 1) -> np.ndarray:

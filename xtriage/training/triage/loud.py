@@ -70,7 +70,7 @@ LOUD = (
              [{"sent_size": 90, "received_size": 300},
               {"packets_sent": 10, "packets_received": 10, "service_flows_hour": 10}],
              "+service_like_sizes +service_sent_mean is_tcp"),
-    SubModel("ICMP tunnel", "tunnel", {"is_ping": YES},
+    SubModel("ICMP tunnel", "tunnel", {"is_ping": YES, "size_variety": SEEN},
              [{"packets_sent": 6, "packets_received": 6},
               {"size_variety": 0.1, "sent_size": 200, "received_size": 200}]),
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 YES, NO, SEEN, UNSEEN = "yes", "no", "seen", "unseen"
 
@@ -28,6 +28,8 @@ class SubModel:
     """
     others: str = ""
     """More features. One marked + can only raise the score, and one marked - only lower it."""
+    only_if: dict[str, str] = field(default_factory=dict)
+    """Narrows what it speaks of, but not what it is fitted on, so that one for logs learns from captures too."""
     learns: int = 1
     """How many of its families it learns from."""
     trees: int = 30
@@ -37,6 +39,10 @@ class SubModel:
     """Whether it weighs many weak signs of an infection. Less is then enough from a host in another finding."""
     benign_weight: float = 3
     """For a quiet one, the weight of its benign rows for each unit of its attacks'."""
+
+    @property
+    def conditions(self) -> dict[str, str]:
+        return self.scope | self.only_if
 
     @property
     def taught(self) -> list[str]:

@@ -1,9 +1,10 @@
 """All the parts of the triage model."""
 
+from xtriage.training.triage.logs import OF_LOGS
 from xtriage.training.triage.loud import LOUD
 from xtriage.training.triage.quiet import QUIET
 
-SUB_MODELS = (*LOUD, *QUIET)
+SUB_MODELS = (*LOUD, *QUIET, *OF_LOGS)
 KNOWN_SERVER = ("traffic to a C2 server", "c2")
 """The kind and the family of the second pass's own output."""
 

@@ -49,7 +49,7 @@ FEATURES = [
         ("bare_address", "flag", "bare address", "the server is reached by its bare address|the server has a name"),
         ("borrowed_name", "flag", "borrowed name", "it claims a name that DNS did not give this server|it claims no other server's name"),
         ("name_aliased", "flag", "hosted name", "the name is an alias, as hosted services' are|the name points straight at an address"),
-        ("name_depth", "count", "subdomain depth", "subdomain levels, www apart: {} (big services use several)"),
+        ("name_depth", "count", "subdomain depth", "the subdomain depth is {}, not counting www (big services go deeper)"),
         ("name_random", "flag", "random name", "the domain looks random|the domain does not look random"),
         ("name_cheap", "flag", "cheap domain", "the domain has an ending that costs next to nothing|the domain has a usual ending"),
         ("name_throwaway", "flag", "throwaway name", "the name is from dynamic DNS or a tunnel service|the name is not from dynamic DNS"),

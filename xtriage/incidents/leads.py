@@ -111,7 +111,7 @@ def _circumstances(traffic: Traffic, row: int, taken: dict[str, list[Finding]], 
         delay, number = min(delays, key=lambda pair: (pair[0] < 0, abs(pair[0])))
         facts.append(f"{show_quantity(round(abs(delay)), 's')} {'before' if delay < 0 else 'after'} finding {number}")
         if not deed and traffic["is_sized"][row] and not traffic.is_one_sided:
-            facts[-1] += ", " + (bytes_each_way(traffic, np.array([row])) if traffic.answered[row] else "not answered")
+            facts.append(bytes_each_way(traffic, np.array([row])) if traffic.answered[row] else "not answered")
     if deed and len(distinct(traffic.client[traffic.rows_to(traffic.server[row])])) == 1:
         facts.append("no other host goes there")
     return facts

@@ -138,7 +138,7 @@ def _leaders(records: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     end = start + (
         (records["duration"].fill_null(0).to_numpy() * SECOND).astype(np.int64) if "duration" in records else 0
     )
-    rows = np.flatnonzero(np.bincount(ids, can_follow)[ids])
+    rows = np.flatnonzero(((np.bincount(ids, can_follow) > 0) & (np.bincount(ids) > 1))[ids])
     rows = rows[np.argsort(start[rows], kind="stable")]
     rows = rows[Groups(ids[rows], start[rows]).order]
     firsts = np.empty(len(rows), np.int64)

@@ -98,7 +98,8 @@ def _finished(rows: pl.DataFrame, columns: Mapping[str, Column], line_numbers: p
     """Trim the text, and parse the numbers that are still text."""
     trimmed = pl.col(pl.String).str.strip_chars()
     rows = rows.with_columns(trimmed, line_numbers.alias(LINE))
-    rows = rows.with_columns(pl.when(pl.col(pl.String) != "").then(pl.col(pl.String)))
+    blank = [text.name for text in rows.select(pl.col(pl.String)) if text.str.len_bytes().min() == 0]
+    rows = rows.with_columns(pl.when(pl.col(name) != "").then(name) for name in blank)
     unparsed = {name: column for name, column in columns.items() if rows.schema[name] != column.kind}
     lists = [name for name, column in unparsed.items() if column.kind.is_nested()]
     rows = rows.with_columns(is_set(pl.col(name)).str.split(",") for name in lists)
@@ -116,17 +117,17 @@ def _delimited_lines(layout: Layout, numbered: pl.DataFrame) -> tuple[pl.DataFra
     least = max(position for position, heading in enumerate(layout.headings, 1) if heading)
     other_rows = layout.dialect and layout.dialect.other_rows
     widths = "*" if layout.is_ragged else f"{{{least - 1},{'' if other_rows else len(layout.headings) - 1}}}"
-    is_furniture = (
-        (pl.col(LINE) <= layout.lines_above_rows)
-        | TEXT.str.contains(rf'^(?: *#|[\s"{mark}]*$)') & ~TEXT.str.contains(RE_CELL_ERROR + mark)
-        | (TEXT.str.strip_chars("\ufeff ") == layout.header.strip(" "))
-        | TEXT.str.contains(RE_TOTALS) & (pl.col(LINE) > pl.col(LINE).max() - 3)
-    )
-    rows = numbered.filter(~is_furniture)
+    header = pl.escape_regex(layout.header.strip(" "))
+    # Each search of every line is costly, so one finds the few lines that the others need to look at.
+    is_furniture = numbered["line"].str.contains(rf'^(?: *#|[\s"{mark}]*$|[\ufeff ]*{header}[\ufeff ]*$)')
+    errors = _matching(numbered["line"], is_furniture, RE_CELL_ERROR + mark)
+    totals = _matching(numbered["line"], numbered[LINE] + 3 > numbered[LINE].tail(1), RE_TOTALS)
+    is_furniture = is_furniture.scatter(errors, False).scatter(totals, True)
+    rows = numbered.filter(~is_furniture & (numbered[LINE] > layout.lines_above_rows))
     sound = rf'^{cell}(?:{mark}{cell}){widths}(?:{mark} *(?:"")?)*$'
     is_sound = rows["line"].str.contains(sound)
     if other_rows:
-        is_sound |= rows["line"].str.contains(other_rows) & rows["line"].str.contains(f"^{cell}(?:{mark}{cell})*$")
+        is_sound.scatter(_matching(rows["line"], ~is_sound, f"{other_rows}{cell}(?:{mark}{cell})*$"), True)
     if layout.dialect and layout.dialect.trailer:
         short = (~rows["line"].str.contains(":", literal=True)).arg_true()  # a row has a time
         plain = rows["line"][short].str.replace_many(['"', layout.separator], ["", ","]).str.strip_chars(", ")
@@ -137,6 +138,11 @@ def _delimited_lines(layout: Layout, numbered: pl.DataFrame) -> tuple[pl.DataFra
     )
     fault = miscounted.otherwise(pl.lit("a quote is out of place")).alias(FAULT)
     return rows.filter(is_sound), rows.filter(~is_sound).with_columns(fault)
+
+
+def _matching(text: pl.Series, among: pl.Series, pattern: str) -> pl.Series:
+    places = among.arg_true()
+    return places.filter(text[places].str.contains(pattern))
 
 
 def _parse_delimited(layout: Layout, columns: Mapping[str, Column], block: bytes) -> pl.DataFrame:

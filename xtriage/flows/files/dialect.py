@@ -70,7 +70,7 @@ class Dialect:
     headless: tuple[str, Sequence[str]] | None = None
     """For a file with no header: what a row matches, with spaces as separators, and the headings."""
     other_rows: str | None = None
-    """Matches the rows of other logs that share its file. Any row may then have more cells than there are headings."""
+    """Matches the first cells of other logs' rows in its file. Any row may then have more cells than headings."""
     keys: Collection[str] = ()
     """JSON keys to look for even if the first records lack them."""
     is_nested: bool = False

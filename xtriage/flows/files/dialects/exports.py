@@ -217,7 +217,7 @@ DIALECTS = [
             rf"(?i)(.* )?{_RE_STAMP} \S* (TRAFFIC|{_RE_OTHER_LOGS})\b",
             [PALO_ALTO_SYSLOG.get(position, "") for position in range(max(PALO_ALTO_SYSLOG) + 1)],
         ),
-        other_rows=f"^[^,]*,{_RE_STAMP},[^,]*,({_RE_OTHER_LOGS}),",
+        other_rows=f'^[^,"]*,{_RE_STAMP},[^,"]*,({_RE_OTHER_LOGS}),',
     ),
     # It writes a session's record when the session ends. Its `transport` is the port that NAT gave the source.
     _export(

@@ -97,7 +97,7 @@ def _text_rows(
 def _finished(rows: pl.DataFrame, columns: Mapping[str, Column], line_numbers: pl.Series) -> pl.DataFrame:
     """Trim the text, and parse the numbers that are still text."""
     trimmed = pl.col(pl.String).str.strip_chars()
-    rows = rows.with_columns(trimmed, line_numbers.alias(LINE))
+    rows = rows.rechunk().with_columns(trimmed, line_numbers.alias(LINE))
     blank = [text.name for text in rows.select(pl.col(pl.String)) if text.str.len_bytes().min() == 0]
     rows = rows.with_columns(pl.when(pl.col(name) != "").then(name) for name in blank)
     unparsed = {name: column for name, column in columns.items() if rows.schema[name] != column.kind}

@@ -155,6 +155,11 @@ def per_value(rule: Callable[[pl.Expr], pl.Expr]) -> Callable[[pl.Expr], pl.Expr
     return lambda text: text.map_batches(apply, pl.Int64)
 
 
+def matches(text: pl.Expr, pattern: str) -> pl.Expr:
+    """For text with few distinct values."""
+    return per_value(lambda values: values.str.contains(pattern))(text) == 1
+
+
 def protocol_number(text: pl.Expr) -> pl.Expr:
     named = text.str.to_lowercase().replace_strict(ip_protocols.NUMBERS, default=None, return_dtype=pl.Int64)
     return pl.coalesce(named, text.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False))

@@ -120,12 +120,16 @@ def are_spreadsheet_days(times: pl.Series) -> bool:
 
 def _from_epoch(text: pl.Series) -> pl.Series:
     """Seconds, or by their size milli-, micro- or nanoseconds."""
-    number = pl.first().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.count() < text.count():
+        numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    round_ones = (numbers % 10 == 0).arg_true()
+    numbers.scatter(round_ones.filter(text[round_ones].str.contains(RE_ROUNDED)), None)
+    number = pl.first()
     per_microsecond = pl.when(number < 1e11).then(1e6).when(number < 1e14).then(1e3).when(number < 1e17).then(1)
     microseconds = (number * per_microsecond.otherwise(1e-3)).round()
-    is_time = microseconds.is_between(0, 7e15) & ~pl.first().str.contains(RE_ROUNDED)
-    nanoseconds = pl.when(is_time).then(microseconds).cast(pl.Int64) * 1000
-    return text.to_frame().lazy().select(nanoseconds.alias(text.name)).collect().to_series()
+    nanoseconds = pl.when(microseconds.is_between(0, 7e15)).then(microseconds).cast(pl.Int64) * 1000
+    return numbers.to_frame().lazy().select(nanoseconds.alias(text.name)).collect().to_series()
 
 
 def _is_day_first(dates: pl.Series, day_first: bool, file_name: str) -> bool:

@@ -19,6 +19,7 @@ from xtriage.flows.files.dialect import (
     flag_bits,
     if_tcp,
     is_group_mac,
+    matches,
     per_value,
     port_rules,
     protocol_number,
@@ -98,8 +99,8 @@ def _argus_rules() -> list[Rule]:
     # CTU-13 has no packet count for each side; it follows only where one side is silent, or each sent one.
     implied = pl.when(sent_bytes == size).then(packets).when(sent_bytes == 0).then(0).when(packets == 2).then(1)
     # Its own records, and frames that are not IP, have a short name or an EtherType.
-    is_short = per_value(lambda name: name.str.contains("^[a-z/]{2,9}$"))(col("proto")) == 1
-    protocol, closes = col("_protocol"), per_value(lambda state: state.str.contains("(?i)^(FIN|RST|CLO)$"))
+    is_short = matches(col("proto"), "^[a-z/]{2,9}$")
+    protocol = col("_protocol")
     is_other = (protocol == UNREADABLE) & is_short | (protocol > 255)
     rules = [
         *copied(start="StartTime", duration="Dur", src="SrcAddr", dst="DstAddr", label="Label"),
@@ -107,7 +108,7 @@ def _argus_rules() -> list[Rule]:
         (SKIP, pl.when(is_other).then(pl.lit(NOT_IP))),
         (RECORD, pl.lit(INTERVAL)),
         ("protocol", protocol),
-        (CLOSES, closes(col("state")) == 1),
+        (CLOSES, matches(col("state"), "(?i)^(FIN|RST|CLO)$")),
         sensor_rule(col("SrcId").replace("0.0.0.0", None), col("sVid")),
         ("to_group", is_group_mac(col("DstMac"))),
         *port_rules(protocol, port, col("Dport"), port % 256, port // 256),

@@ -20,6 +20,7 @@ from xtriage.flows.files.dialect import (
     if_tcp,
     is_ipv6,
     is_set,
+    matches,
     port_rules,
     sensor_rule,
     stated_protocol,
@@ -115,7 +116,7 @@ def _steps(*protocols: str) -> dict[str, pl.Expr]:
     is_denied = pl.when(col("event.type").str.contains("denied", literal=True)).then(True)
     return {
         "_protocol": pl.when((named == 1) & is_ipv6(col("src_ip"))).then(58).otherwise(named),
-        "_denied": is_denied.otherwise(col("action").str.contains(RE_DENIED)),
+        "_denied": is_denied.otherwise(matches(col("action"), RE_DENIED)),
     }
 
 
@@ -191,7 +192,7 @@ _PALO_ALTO_RULES = [
     *((name, pl.coalesce(size, name)) for name, size in without_link_header(PROTOCOL, _FRAMES)),
     *((f"{side}_flags", pl.lit(None, pl.UInt8)) for side in _FRAMES),  # its Flags are not TCP's
 ]
-_ONLY_TRAFFIC = (SKIP, pl.when(col("type").str.to_lowercase() != "traffic").then(pl.lit(OTHER_RECORD)))
+_ONLY_TRAFFIC = (SKIP, pl.when(~matches(col("type"), "(?i)^traffic$")).then(pl.lit(OTHER_RECORD)))
 _RE_STAMP = r"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d"
 _RE_OTHER_LOGS = r"THREAT|SYSTEM|CONFIG|HIP-?MATCH|GLOBALPROTECT|USERID|IPTAG|AUTH\w*|DECRYPTION|CORRELATION|GTP|SCTP"
 

@@ -236,3 +236,14 @@ def test_a_host_that_was_called_did_not_call_out(scanned):
     summary = scanned(("c2", beacon(FAR, A)))
     assert summary.findings[0].inbound
     assert summary.incidents[0].summary == f"{A} was called by {FAR} in what looks like C2"
+
+
+@pytest.mark.parametrize(("posts", "family"), [(1, DOWNLOAD), (3, "c2")])
+def test_a_dialogue_is_c2_however_much_it_brings(findings, posts, family):
+    talk = [pair for time in range(1, posts + 1) for pair in web(time, FAR, "/news.php", NOISE, body=bytes(90))]
+    assert [each.family for each in findings((DOWNLOAD, talk))] == [family]
+
+
+def test_a_second_visit_to_an_exploit_kit_is_no_c2(findings):
+    again = web(300, DROP, "/?q=1", PAGE, headers="Referer: http://news.example/\r\n")
+    assert [each.family for each in findings(INFECTION, ("c2", again))] == [DOWNLOAD]

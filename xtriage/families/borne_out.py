@@ -26,7 +26,7 @@ LEAST_UNSEEN_FILE = 1000
 """The bytes that must have arrived where no response can be read, as over TLS."""
 LEAST_UNSEEN_UPLOAD = 1000
 """A flow of requests with no body must send this much for their headers to be the loot."""
-FEW_FLOWS = 2
+FEW_FLOWS, FEW_PAGES, LEAST_POSTS = 2, 6, 2
 LEAST_TRANSFER, LONGEST_TRANSFER, MOSTLY_INBOUND = 100_000, 60, 50
 """Bytes, seconds, and bytes received for each that was sent."""
 
@@ -108,6 +108,9 @@ def _check_steps(contact: _Contact, traffic: Traffic) -> None:
     uploads = contact.of(THEFT)
     small = {each.row for each in uploads if traffic.sent[each.row] < LEAST_UNSEEN_UPLOAD}
     contact.rename(THEFT, C2, small - {each.row for each in uploads if each.sent or each.method != "GET"})
+    fetches = contact.of(DOWNLOAD)
+    if sum(each.sent > 0 for each in fetches) >= LEAST_POSTS and not any(each.brings_code for each in fetches):
+        contact.rename(DOWNLOAD, C2, {each.row for each in fetches if each.sent})  # a dialogue, not a fetch
     if (contact.families == DOWNLOAD).all():
         return
     calls, fetches = {each.path for each in contact.of(C2, THEFT)}, contact.of(DOWNLOAD)
@@ -121,7 +124,9 @@ def _around_download(contact: _Contact, traffic: Traffic) -> set[int]:
     """The rows of the pages that led a browser to the file, and of a spare connection or two."""
     calls = contact.rows[contact.families == C2]
     last_fetch = traffic.start[contact.rows[contact.families == DOWNLOAD]].max()
-    pages = [each for each in contact.of(C2) if traffic.start[each.row] <= last_fetch]
+    pages = contact.of(C2)
+    if len(calls) > FEW_FLOWS or len(pages) > FEW_PAGES:  # more than a second visit to the same kit
+        pages = [each for each in pages if traffic.start[each.row] <= last_fetch]
     is_browsing = any(each.referer for each in pages) and all(each.method == "GET" for each in pages)
     spare = calls[traffic.sent[calls] + traffic.received[calls] == 0].tolist()
     rows = {each.row for each in pages if is_browsing}

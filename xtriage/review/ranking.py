@@ -35,8 +35,8 @@ class Weights(NamedTuple):
         return 1 / (1 + np.exp(-total))
 
 
-FOR_TRIAGE = Weights(-3.47, (0.23, 0.0, 0.41, 3.26, 0.0, 2.3))
-FOR_OTHERS = Weights(0.52, (0.12, 1.0, 0.0, 3.26, 0.0, 2.3))
+FOR_TRIAGE = Weights(-5.07, (0.03, 0.0, 1.56, 3.55, 0.0, 2.17))
+FOR_OTHERS = Weights(0.52, (0.12, 1.0, 0.0, 3.55, 0.0, 2.17))
 
 
 @dataclass

@@ -246,4 +246,5 @@ def test_a_dialogue_is_c2_however_much_it_brings(findings, posts, family):
 
 def test_a_second_visit_to_an_exploit_kit_is_no_c2(findings):
     again = web(300, DROP, "/?q=1", PAGE, headers="Referer: http://news.example/\r\n")
-    assert [each.family for each in findings(INFECTION, ("c2", again))] == [DOWNLOAD]
+    payloads = [pair for time in (1, 2, 3) for pair in web(time, DROP, "/?q=2", NOISE)]
+    assert [each.family for each in findings((DOWNLOAD, payloads), ("c2", again))] == [DOWNLOAD]

@@ -113,11 +113,11 @@ def _check_steps(contact: _Contact, traffic: Traffic) -> None:
         contact.rename(DOWNLOAD, C2, {each.row for each in fetches if each.sent})  # a dialogue, not a fetch
     if (contact.families == DOWNLOAD).all():
         return
+    if any(each.brings_file for each in contact.of(DOWNLOAD)):
+        contact.rename(C2, DOWNLOAD, _around_download(contact, traffic))
     calls, fetches = {each.path for each in contact.of(C2, THEFT)}, contact.of(DOWNLOAD)
     files = {each.row for each in fetches if each.brings_code or each.path not in calls}
     contact.rename(DOWNLOAD, C2, {each.row for each in fetches} - files)
-    if any(each.brings_file for each in contact.of(DOWNLOAD)):
-        contact.rename(C2, DOWNLOAD, _around_download(contact, traffic))
 
 
 def _around_download(contact: _Contact, traffic: Traffic) -> set[int]:

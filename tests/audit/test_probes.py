@@ -73,4 +73,5 @@ def test_an_audit_counts_what_the_second_pass_finds(sample):
     scan, result = api.scan([sample]), api.audit([sample], ttls=[32])
     rows = pl.concat(api.flow_rows(scan.case)).filter(pl.col("score") > 0.5)
     assert result.data[0].flagged == pytest.approx(len(rows) / scan.totals.flows, abs=1e-3)
+    assert not any("_in_finding" in sentence for sentence in result.conclusions)
     assert result.probes[0].by_family == dict.fromkeys(rows["family"], 1.0)

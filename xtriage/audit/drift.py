@@ -6,6 +6,7 @@ import numpy as np
 
 from xtriage.audit.results import Drift
 from xtriage.audit.subject import Detector, Training
+from xtriage.detectors.second_pass import HOST, SERVER
 
 LEAST_OUTSIDE, LEAST_SHIFT = 0.01, 0.5
 
@@ -14,6 +15,8 @@ def find_drift(detector: Detector, training: Training, matrix: np.ndarray) -> li
     """The features that have drifted, those with most rows out of range first."""
     found = []
     for at, (name, column) in enumerate(zip(detector.card.features, matrix.T, strict=True)):
+        if name in (HOST, SERVER):  # they come from the model's own first pass, and are false in all its training rows
+            continue
         trained, values = training.quantiles[at], np.sort(column[np.isfinite(column)])
         lacking, lacked = 1 - len(values) / len(column), float(training.missing[at])
         within = ((values >= trained[0]) & (values <= trained[-1])).sum() / len(column)

@@ -82,4 +82,4 @@ def test_an_audit_of_a_manifest_leaves_it_out_and_says_so(cli, poisoned, sample,
     ran = cli("audit", tmp_path / "manifest.csv", "--model", "triage")
     assert ran.status == 0 and "capture.pcap: left out, as it has no flows" in " ".join(ran.err.split())
     assert "a sample of 1 capture" in " ".join(ran.out.split())
-    assert "host_in_finding" not in ran.out  # the second pass's features are false, and not strangely absent
+    assert "never trained on" not in " ".join(ran.out.split())  # the second pass's features are no drift

@@ -24,6 +24,7 @@ def payload_of(frame: pl.DataFrame, side: str, is_ipv6: pl.Expr) -> pl.Expr:
     # Without a count, take the fewest packets that could carry the bytes.
     packets = counted.fill_null(size // LARGEST_PACKET + 1)
     above_ipv4 = size - packets * is_ipv6 * IPV6_EXCESS
+    packets, above_ipv4 = map(pl.lit, frame.select(packets=packets, size=above_ipv4))  # each is used many times
     is_bare = above_ipv4 <= packets * BARE_TCP_PACKET
     # A login's few words hardly raise the mean size of its packets, but flags or the number of packets show them.
     fewer = pl.min_horizontal(pl.col("src_packets", "dst_packets").fill_null(0))

@@ -68,6 +68,17 @@ def test_brute_force_succeeds_if_a_session_follows(findings):
     assert "6 min" in found.outcome_evidence and "flow 31" in found.outcome_evidence
 
 
+@pytest.mark.parametrize(("last", "outcome"), [(1, "failed"), (12, "succeeded")])
+def test_one_attackers_slow_program_is_no_session(findings, last, outcome):
+    quick = [
+        pair for n in range(120) for pair in connection(10 + n / 2, f"198.51.100.{n % 12 + 1}", B, 41000 + n, 22, GUESS)
+    ]
+    turns = [[(bytes(500), bytes(600))] * count for count in (1, 1, 1, 1, 1, 1, last)]
+    slow = [pair for n, said in enumerate(turns) for pair in connection(20.25 + n, FAR, B, 42000 + n, 22, said, gap=25)]
+    (found,) = findings(("brute-force", quick + slow), (None, [(2000, udp(A, B, 5000, 9))]))
+    assert found.outcome == outcome
+
+
 @pytest.mark.parametrize(("capture_ends", "outcome"), [(41, "unknown"), (300, "failed")])
 def test_brute_force_fails_only_if_the_capture_goes_on(findings, capture_ends, outcome):
     assert findings(("brute-force", guesses()), (None, [(capture_ends, udp(FAR, B, 5000, 9))]))[0].outcome == outcome

@@ -103,11 +103,16 @@ def _session_result(traffic: Traffic, rows: np.ndarray) -> Result:
     later = with_unflagged(traffic, rows, traffic.start[attempts].min() + 1, traffic.last_time)
     later = later[traffic.port[later] == commonest(traffic.port[rows])]
     size = traffic.sent[later] + traffic.received[later]
-    usual_size = _usual(traffic.sent[attempts] + traffic.received[attempts])
-    is_large = size > max(STANDS_OUT * usual_size, usual_size + LEAST_SESSION_BYTES)
-    # An attempt that is left to time out is long too, but carries no more than the others.
-    is_long = traffic.duration[later] > max(STANDS_OUT * _usual(traffic.duration[attempts]), LEAST_SESSION_SECONDS)
-    sessions = np.flatnonzero((is_large | (is_long & (size > 1.2 * usual_size))) & traffic.is_served[later])
+    usual_size, is_known = _usual(traffic, traffic.sent[attempts] + traffic.received[attempts], attempts, later)
+    usual_length, _ = _usual(traffic, traffic.duration[attempts], attempts, later)
+    is_large = size > np.maximum(STANDS_OUT * usual_size, usual_size + LEAST_SESSION_BYTES)
+    # An attempt that is left to time out is long too, but carries no more than the others. So small a difference
+    # tells only against the client's own attempts, and not where an estimate counts its retransmissions as data.
+    is_long = traffic.duration[later] > np.maximum(STANDS_OUT * usual_length, LEAST_SESSION_SECONDS)
+    is_long &= is_known & (size > 1.2 * usual_size)
+    if not _is_estimated(traffic, attempts).all():
+        is_long &= ~_is_estimated(traffic, later)
+    sessions = np.flatnonzero((is_large | is_long) & traffic.is_served[later])
     if len(sessions):
         best = sessions[size[sessions].argmax()]
         length, amount = show_quantity(traffic.duration[later[best]], "s"), show_quantity(size[best], "bytes")
@@ -119,6 +124,24 @@ def _session_result(traffic: Traffic, rows: np.ndarray) -> Result:
     return "failed", "no attempt became a session, and none followed"
 
 
-def _usual(values: np.ndarray) -> float:
-    """What nearly all attempts stay within."""
-    return float(np.sort(values)[(len(values) - 1) * 9 // 10])
+def _usual(
+    traffic: Traffic, values: np.ndarray, attempts: np.ndarray, later: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each later flow, what nearly all attempts stay within, and whether its client's own attempts bear that out.
+
+    The many hosts that try one server run different programs, so one's ordinary attempt can be another's largest.
+    """
+    pooled = np.sort(values)[(len(values) - 1) * 9 // 10]
+    clients, counts = np.unique(traffic.client[attempts], return_counts=True)
+    own = values[np.lexsort((values, traffic.client[attempts]))][counts.cumsum() - counts + (counts - 1) * 9 // 10]
+    at = np.searchsorted(clients, traffic.client[later]).clip(max=len(clients) - 1)
+    is_known = (clients[at] == traffic.client[later]) & (counts[at] >= min(LEAST_ATTEMPTS, len(attempts)))
+    return np.maximum(pooled, own[at] * is_known), is_known
+
+
+def _is_estimated(traffic: Traffic, rows: np.ndarray) -> np.ndarray:
+    """Whether a log leaves out how much data a side sent."""
+    frame = traffic.table.frame
+    if "src_payload" not in frame or "dst_payload" not in frame:
+        return np.ones(len(rows), bool)
+    return (frame["src_payload"][rows].is_null() | frame["dst_payload"][rows].is_null()).to_numpy()

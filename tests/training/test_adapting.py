@@ -7,6 +7,7 @@ from tests.explain.examples import summarised
 from tests.model.examples import boosted, model_of
 from xtriage import api
 from xtriage.explain.shap import shap_values
+from xtriage.model.store import load_model
 from xtriage.training.corrections import covered, rule_for
 from xtriage.training.rule_patch import patched
 
@@ -35,6 +36,16 @@ def test_a_rule_moves_the_marked_rows_and_nothing_outside_it(fit, classes, is_at
     assert ((after - before.score)[inside] * (1 if is_attack else -1) >= 0).all()
     shap = shap_values(model, matrix[inside])
     assert shap.base + shap.values.sum(axis=1) == pytest.approx(shap.output, abs=1e-3)
+
+
+@pytest.mark.parametrize(("marked_value", "later_value"), [(0, np.nan), (np.nan, 0)])
+def test_a_rule_holds_whether_or_not_a_session_shows_its_certificate(marked_value, later_value):
+    model = load_model("triage")
+    is_certificate = np.char.startswith(model.card.features, "certificate_")
+    marked, later = (
+        np.where(is_certificate, value, np.nan)[None].astype("f4") for value in (marked_value, later_value)
+    )
+    assert covered(rule_for(model, marked, marked[:0], later, 1, "attack"), later).all()
 
 
 def labelled_scan(samples, day, model=None):

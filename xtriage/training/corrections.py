@@ -30,10 +30,12 @@ MOST_SINGLE_RULES = 32
 CIRCUMSTANTIAL = {
     HOST, SERVER,  # what else the scan found
     "contact_flows", "contact_visits", "contact_span", "contact_sent", "http_requests",  # how long the capture ran
-    "opening_text", "opening_randomness", "opening_length_prefix",  # the chance bytes of one short message
+    "opening_text", "opening_length_prefix",  # the chance bytes of one short message
     "certificate_names", "certificate_days",  # a certificate that may be replaced
 }  # fmt: skip
 """The same behaviour has other values of these on another day, so no rule rests on them."""
+SOMETIMES_SEEN = "certificate"
+"""A resumed session shows none, so a condition on this group of features also holds where they are missing."""
 
 
 class Condition(NamedTuple):
@@ -101,9 +103,11 @@ def rule_for(
 
 def _around(model: Model, feature: int, column: np.ndarray, slack: float) -> Range:
     seen = column[~np.isnan(column)].astype(float).clip(-1e37, 1e37)
+    name = model.card.features[feature]
+    may_lack = group_of(name) == SOMETIMES_SEEN
     if not len(seen):
-        return ONLY_MISSING
-    name, low, high = model.card.features[feature], seen.min(), seen.max()
+        return Range(missing=True) if may_lack else ONLY_MISSING
+    low, high = seen.min(), seen.max()
     unit = "category" if name in model.card.categories else feature_named(name).unit
     if unit in EXACT_UNITS or low < 0:
         low, high = low - max(0.5, abs(low) * 1e-6), high + 0.5
@@ -115,7 +119,7 @@ def _around(model: Model, feature: int, column: np.ndarray, slack: float) -> Ran
         low -= 0.5 * (unit == "count")
     low = -np.inf if low < 0 <= seen.min() else low
     high = np.inf if unit in ("flag", "share") and high > 1 else high
-    return Range(float(np.float32(low)), float(np.float32(high)), len(seen) < len(column))
+    return Range(float(np.float32(low)), float(np.float32(high)), may_lack or len(seen) < len(column))
 
 
 def _share(known: Distribution, feature: int, values: Range) -> float:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import zlib
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import numpy as np
 import polars as pl
 
+from xtriage.cores import CORES
 from xtriage.protocols import http_messages as wire
 from xtriage.protocols.columns import LINES, LOWER, binaries, grown, spread, texts, where
 from xtriage.protocols.events import IN_FLOW, EventKind, Events
@@ -48,7 +50,8 @@ class HttpReader(Reader):
     def __init__(self, out: Output) -> None:
         super().__init__(out)
         self._connections = np.zeros(0, wire.CONNECTION)
-        self._parts: dict[int, list[pl.DataFrame]] = {wire.REQUEST: [], wire.RESPONSE: [], wire.LATE_BODY: []}
+        self._parts: dict[int, list[Future[pl.DataFrame]]] = {wire.REQUEST: [], wire.RESPONSE: [], wire.LATE_BODY: []}
+        self._builders = ThreadPoolExecutor(CORES)
         self._unanswered: dict[int, Chunk] = {}
 
     def read(self, chunks: np.ndarray, data: np.ndarray) -> None:
@@ -62,7 +65,10 @@ class HttpReader(Reader):
         self._note_credentials(messages, chunks, data)
         for kind, parts in self._parts.items():
             if len(found := messages.compress(messages["kind"] == kind)):
-                parts.append(_columns(kind, found, chunks, data, bodies))
+                parts.append(self._builders.submit(_columns, kind, found, chunks, data, bodies))
+
+    def wait(self) -> None:
+        wait([parts[-1] for parts in self._parts.values() if parts])
 
     def _note_credentials(self, messages: np.ndarray, chunks: np.ndarray, data: np.ndarray) -> None:
         starts, keys = messages["spans"][:, :, 0], messages["key"]
@@ -83,8 +89,10 @@ class HttpReader(Reader):
 
     def tables(self) -> Events:
         self.out.credentials += [(request, None) for request in self._unanswered.values()]
+        self._builders.shutdown()
         requests, responses, late = (
-            pl.concat(parts, rechunk=True) if parts else None for parts in map(self._parts.pop, list(self._parts))
+            pl.concat(map(Future.result, parts), rechunk=True) if parts else None
+            for parts in map(self._parts.pop, list(self._parts))
         )
         if requests is not None and late is not None:
             late = late.select("key", "request_body", "request_type", late_length="request_length")

@@ -88,7 +88,10 @@ class Reader:
         """
 
     def read(self, chunks: np.ndarray, data: np.ndarray) -> None:
-        """`chunks` are CHUNK records that point into `data`, which is reused afterwards."""
+        """`chunks` are CHUNK records that point into `data`, which is reused once `wait` has returned."""
+
+    def wait(self) -> None:
+        """For whatever `read` left running beside the other protocols."""
 
     def tables(self) -> Events:
         """Besides a kind's columns, a table may have `side`, and NAMES the `high` and `low` halves of an address."""

@@ -89,6 +89,8 @@ class EventReader:
             self._payloads.read(unknown, data)
         self._hand_over_credentials()
         self._settle_rows(OPEN_ROWS)
+        for reader in self._readers.values():
+            reader.wait()
 
     def _recognised(self, flows: np.ndarray) -> np.ndarray:
         while self.out.recognised:

@@ -49,15 +49,15 @@ class Groups:
 
     def total(self, span: int, weights: np.ndarray = NO_WEIGHTS) -> np.ndarray:
         """The sum of `weights`, or the count of rows, in the group within a `span` centred on each row."""
-        return self._slide(self.times, span // 2, weights, NO_ITEMS)
+        return self._within(span, weights, NO_ITEMS)
 
     def distinct(self, span: int, items: np.ndarray, where: np.ndarray = NO_WEIGHTS) -> np.ndarray:
         """How many different `items` (small integers) the rows in the span have, of those that meet `where`."""
-        return self._slide(self.times, span // 2, where, items)
+        return self._within(span, where, items)
 
-    def among_neighbours(self, rows: int, weights: np.ndarray = NO_WEIGHTS) -> np.ndarray:
-        """As `total`, over so many rows on each side, however far apart in time."""
-        return self._slide(np.arange(len(self.order), dtype=np.int64), rows, weights, NO_ITEMS)
+    def among_neighbours(self, rows: int, arranged: np.ndarray) -> np.ndarray:
+        """Sums over so many rows on each side, however far apart in time. Values and sums are in the groups' order."""
+        return self._slide(self._positions, rows, arranged, NO_ITEMS)
 
     def previous(self) -> np.ndarray:
         """The row before each row in its group, or -1."""
@@ -68,9 +68,17 @@ class Groups:
         rows[self.order] = before
         return rows
 
+    def arranged(self, values: np.ndarray) -> np.ndarray:
+        """The rows' values in the groups' order."""
+        return values.take(self.order) if len(values) else values
+
     def by_row(self, arranged: np.ndarray) -> np.ndarray:
         """Values that are in the groups' order, put back in the rows'."""
         return arranged.take(self._places)
+
+    @cached_property
+    def _positions(self) -> np.ndarray:
+        return np.arange(len(self.order), dtype=np.int64)
 
     @cached_property
     def _places(self) -> np.ndarray:
@@ -78,15 +86,16 @@ class Groups:
         places[self.order] = np.arange(len(places))
         return places
 
-    def _slide(self, times: np.ndarray, reach: int, weights: np.ndarray, items: np.ndarray) -> np.ndarray:
-        result = np.zeros(len(self.order), np.float32)
+    def _within(self, span: int, weights: np.ndarray, items: np.ndarray) -> np.ndarray:
         if len(weights) and not weights.any():
-            return result
+            return np.zeros(len(self.order), np.float32)
         # Arranged beforehand, as the kernel's branches would make it wait for each value in turn.
-        weights, items = (values.take(self.order) if len(values) else values for values in (weights, items))
-        tally = np.zeros(int(items.max(initial=0)) + 1, np.int32)
+        return self.by_row(self._slide(self.times, span // 2, self.arranged(weights), self.arranged(items)))
+
+    def _slide(self, times: np.ndarray, reach: int, weights: np.ndarray, items: np.ndarray) -> np.ndarray:
+        result, tally = np.empty(len(self.order), np.float32), np.zeros(int(items.max(initial=0)) + 1, np.int32)
         _slide(self.edges, times, reach, _own(weights, np.float32), _own(items, np.int32), tally, result)
-        return self.by_row(result)
+        return result
 
 
 def distinct(values: np.ndarray) -> np.ndarray:

@@ -35,8 +35,10 @@ class Ensemble(Trees):
     def strongest(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's probability of attack, and the sub-model that gave it."""
         raw = self.sub_models.raw(matrix)
-        sub_model = raw.argmax(axis=1)
-        return self._linked(np.take_along_axis(raw, sub_model[:, None], axis=1))[:, 0], sub_model
+        highest, sub_model = raw.max(axis=1), np.zeros(len(raw), np.intp)
+        for position in reversed(range(raw.shape[1])):  # argmax is slow across columns that are stored apart
+            sub_model[raw[:, position] == highest] = position
+        return self._linked(highest[:, None])[:, 0], sub_model
 
     def check(self, features: int) -> None:
         require(len(self.kinds) == len(self.base), "its sub-models are not all named")

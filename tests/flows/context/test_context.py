@@ -22,6 +22,11 @@ def test_windows_equal_counting_by_hand(rows):
     assert groups.total(10, weights).tolist() == (near @ weights).tolist()
     assert groups.distinct(10, items, weights).tolist() == [len(set(items[row & (weights > 0)])) for row in near]
     earlier = [np.flatnonzero(ids[:row] == ids[row]) for row in range(len(ids))]
+    ranks = np.array(list(map(len, earlier)))
+    neighbours = (ids == ids[:, None]) & (abs(ranks - ranks[:, None]) <= 2)
+    assert (
+        groups.by_row(groups.among_neighbours(2, groups.arranged(weights))).tolist() == (neighbours @ weights).tolist()
+    )
     assert groups.previous().tolist() == [own[-1] if len(own) else -1 for own in earlier]
 
 

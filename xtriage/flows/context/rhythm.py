@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from xtriage.capture.packet import SECOND
@@ -21,27 +23,22 @@ def across_flows(view: View) -> dict[str, np.ndarray]:
 
 def rhythm_of(view: View, services: Groups, prefix: str) -> dict[str, np.ndarray]:
     # In the groups' order each row follows the one before it in memory too, which is several times faster.
-    time, sizes = services.times, (view.sent[services.order], view.received[services.order])
-    ordered = Groups(services.ids[services.order], time)
-    before = ordered.previous()
-    follows = before >= 0
-    gap = np.where(follows, (time - time[before]) / SECOND, 0).astype(np.float32)
+    time, sizes = services.times, (services.arranged(view.sent), services.arranged(view.received))
+    earlier_rows = np.arange(len(time), dtype=np.int32) - services.edges[:-1].repeat(np.diff(services.edges))
+    follows = earlier_rows > 0
+    gap = np.where(follows, (time - np.roll(time, 1)) / SECOND, 0).astype(np.float32)
     is_visit = gap >= PAUSE_SECONDS
-    earlier = gap[before]
-    earlier = np.where(earlier >= PAUSE_SECONDS, earlier, gap[before[before]] * (before[before] >= 0))
+    earlier = np.where(np.roll(is_visit, 1), np.roll(gap, 1), np.roll(gap, 2) * (earlier_rows > 1))
     compared = is_visit & (earlier >= PAUSE_SECONDS)
     likeness = np.divide(np.minimum(gap, earlier), np.maximum(gap, earlier), out=np.zeros_like(gap), where=compared)
 
     # Tools that run in parallel, or take turns at two requests, repeat a size only every second or third time.
-    is_like, other = np.zeros(len(before), bool), before
-    for _ in range(COMPARED_SIZES):
-        sent, received = (np.abs(size - size[other]) <= LIKE_SIZE * size for size in sizes)
-        is_like |= (other >= 0) & sent & received
-        other = np.where(other >= 0, before[other], -1)
+    is_like = np.zeros(len(time), bool)
+    for back in range(1, COMPARED_SIZES + 1):
+        sent, received = (np.abs(size - np.roll(size, back)) <= LIKE_SIZE * size for size in sizes)
+        is_like |= (earlier_rows >= back) & sent & received
 
-    def around(weights: np.ndarray) -> np.ndarray:
-        return ordered.among_neighbours(NEIGHBOURS, weights)
-
+    around = partial(services.among_neighbours, NEIGHBOURS)
     visits, comparisons = around(is_visit), around(compared)
     log_gaps = np.log(gap, out=np.zeros_like(gap), where=is_visit)
     columns = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from xtriage.capture.octets import be16, be32
+from xtriage.capture.octets import be32, u8
 from xtriage.kernels import kernel, unchecked_kernel
 
 PROMPT, COMMAND, OUTPUT = "shell prompt", "shell command", "command output"
@@ -83,7 +83,7 @@ def _clues(data: np.ndarray, spans: np.ndarray, sizes: np.ndarray, is_hint: np.n
         found[index] = TO_SEARCH * _is_text_or_hinted(data, start, end, is_hint)
         # A key of four bytes, and within the header the message's length XORed with it. Chance gives 1 in 100 million.
         for at in (4, MASKED_HEADER_SIZE):
-            if at + 8 <= end - start and be16(data, start) >> 8:
+            if at + 8 <= end - start and u8(data, start):
                 found[index] |= HAS_MASK * (be32(data, start + at) ^ be32(data, start) == sizes[index] - at)
 
 

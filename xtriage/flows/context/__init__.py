@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -96,15 +96,16 @@ def _part(table: FlowTable, rows: pl.DataFrame) -> FlowTable:
 def _with_context(table: FlowTable, wanted: Collection[str]) -> FlowTable:
     view = View(table)
 
-    def columns_of(part: Callable[[Any], Columns], subject: View | Future[Relationships]) -> list[pl.Expr]:
-        found = part(subject if isinstance(subject, View) else subject.result())
+    def packed(found: Columns) -> list[pl.Expr]:
         return [_column(view, name, found.pop(name)) for name in list(found) if name not in view.too_fine]
 
     with ThreadPoolExecutor(CORES) as pool:
-        relationships = None if RELATIONSHIP_NAMES.isdisjoint(wanted) else pool.submit(Relationships, view)
-        first = [pool.submit(columns_of, part, relationships) for part in OF_RELATIONSHIPS] if relationships else []
-        parts = [*first, *(pool.submit(columns_of, part, view) for part in PARTS)]
-        return replace(table, frame=table.frame.with_columns(column for part in parts for column in part.result()))
+        parts = []
+        if not RELATIONSHIP_NAMES.isdisjoint(wanted):
+            relationships = pool.submit(Relationships, view)
+            parts.append(pool.map(lambda part: packed(part(relationships.result())), OF_RELATIONSHIPS))
+        parts.append(pool.map(lambda part: packed(part(view)), PARTS))
+        return replace(table, frame=table.frame.with_columns(chain.from_iterable(chain(*parts))))
 
 
 def _column(view: View, name: str, values: np.ndarray) -> pl.Expr:

@@ -28,10 +28,10 @@ class Relationships:
         far_end = _with_roaming_names(view, far["claimed"], far_end)
         port = np.where(relayed, far["port"].fill_null(0).to_numpy(), view.port).astype(np.int64)
         segment = view["segment"].astype(np.int64) if "segment" in view.frame else 0
-        self.ids, self.firsts = number_pairs(
+        ids, first = number_pairs(
             far_end << 32 | view.client, segment << 24 | view.protocol.astype(np.int64) << 16 | port
         )
-        self.ids, first = self.ids.astype(np.intp), self.firsts  # numpy would convert them at every look-up
+        self.ids, self.firsts = ids.astype(np.intp), first  # numpy would convert them at every look-up
         self.client, self.server, self.far_end = view.client[first], view.server[first], far_end[first]
         self.port, self.relayed, self.start = port[first], relayed[first], view.time[first]
         claiming, claims = first.copy(), far["claimed"].is_not_null().arg_true().to_numpy()[::-1]

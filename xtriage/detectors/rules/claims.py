@@ -7,6 +7,7 @@ import polars as pl
 from xtriage.capture.packet import SECOND
 from xtriage.detectors.rules.scene import Scene, View
 from xtriage.protocols.arp import ARP
+from xtriage.protocols.columns import mac_texts
 from xtriage.protocols.hosts import MACS
 
 REPLY_WAIT = 3 * SECOND
@@ -100,8 +101,7 @@ def _frame_sources(scene: Scene, suspects: pl.DataFrame) -> pl.DataFrame:
     disputed = scene.table.hosts.is_in(suspects["address"].implode()).arg_true()
     sent = sent.filter(mac.is_in(numbers.implode()) | pl.col("host").is_in(disputed.implode())).unique()
     sent = sent.filter(scene.is_inside(sent["host"])) if len(sent) else sent
-    texts = pl.Series([number.to_bytes(6).hex(":") for number in sent["mac"]], dtype=pl.String)
-    return pl.DataFrame({"address": scene.table.addresses(sent["host"]), "mac": texts})
+    return pl.DataFrame({"address": scene.table.addresses(sent["host"]), "mac": mac_texts(sent["mac"].to_numpy())})
 
 
 def _rivals(suspects: pl.DataFrame, held: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:

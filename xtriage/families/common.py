@@ -12,7 +12,7 @@ from xtriage.families.family import MANY_HOSTS, Attack, Description, Key, Result
 from xtriage.families.shared import is_shared_address
 from xtriage.flows.addresses import as_address
 from xtriage.flows.features.feature import show_quantity
-from xtriage.flows.grouping import distinct, number_pairs, pair_ids
+from xtriage.flows.grouping import distinct, least_connected, number_pairs, pair_ids
 from xtriage.flows.traffic import Traffic
 from xtriage.flows.wording import endpoint, hosts_text
 from xtriage.protocols.file_types import ARCHIVES, JAVA, OFFICE_DOCUMENTS, PROGRAMS, SCRIPTS, SERVER_SCRIPTS
@@ -136,19 +136,13 @@ def is_callback(traffic: Traffic, rows: np.ndarray) -> bool:
 
 def components(*labels: np.ndarray) -> np.ndarray:
     """For each row, the first row that it is linked to by sharing a label, directly or not. -1 links nothing."""
-    root = np.arange(len(labels[0]))
     links = []
     for label in labels:
         rows = np.flatnonzero(label >= 0)
         # No kernel here: showing a stored case links its findings, and should not wait for one to load.
         _, firsts, numbers = np.unique(label[rows], return_index=True, return_inverse=True)
         links.append(np.stack([rows, rows[firsts[numbers]]]))
-    edges = np.concatenate(links, axis=1)
-    while (edges := root[edges][:, root[edges[0]] != root[edges[1]]]).size:
-        np.minimum.at(root, edges.max(axis=0), edges.min(axis=0))
-        while (root != root[root]).any():
-            root = root[root]
-    return root
+    return least_connected(len(labels[0]), np.concatenate(links, axis=1))
 
 
 def smb_files(traffic: Traffic, rows: np.ndarray, action: str) -> list[File]:

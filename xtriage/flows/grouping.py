@@ -104,6 +104,16 @@ def distinct(values: np.ndarray) -> np.ndarray:
     return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])] if len(ordered) else ordered
 
 
+def least_connected(count: int, edges: np.ndarray) -> np.ndarray:
+    """For each node of a graph with these (2, n) edges, the least that it is connected to."""
+    root = np.arange(count)
+    while (edges := root[edges][:, root[edges[0]] != root[edges[1]]]).size:
+        np.minimum.at(root, edges.max(axis=0), edges.min(axis=0))
+        while (root != root[root]).any():
+            root = root[root]
+    return root
+
+
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """NaN where the whole is 0."""
     return np.divide(part, whole, out=np.full(len(part), np.nan, np.float32), where=whole > 0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from xtriage.capture.packet import FILE_BITS
-from xtriage.flows.grouping import number_pairs
+from xtriage.flows.grouping import least_connected, number_pairs
 
 
 def segments(places: np.ndarray, macs: np.ndarray) -> np.ndarray:
@@ -17,7 +17,7 @@ def segments(places: np.ndarray, macs: np.ndarray) -> np.ndarray:
     every = np.append(0, places)  # so that no VLAN, tunnel or sensor is number 0
     numbers, first_rows = number_pairs(every, every)
     sides = numbers[1:].reshape(-1, 2)
-    return _components(len(first_rows), *sides[sides[:, 0] != sides[:, 1]].T)[sides[:, 0]]
+    return least_connected(len(first_rows), sides[sides[:, 0] != sides[:, 1]].T).astype(np.uint32)[sides[:, 0]]
 
 
 def _sensors(files: np.ndarray, macs: np.ndarray) -> np.ndarray:
@@ -28,14 +28,4 @@ def _sensors(files: np.ndarray, macs: np.ndarray) -> np.ndarray:
     is_telling = (macs != 0) == has_macs[files]  # a side that sent nothing has no MAC either
     files, macs = files[is_telling], macs[is_telling]
     numbers, first_rows = number_pairs(macs, macs)
-    return _components(len(has_macs), files, files[first_rows[numbers]])
-
-
-def _components(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """For each node of a graph with these edges, the least that it is connected to."""
-    least = np.arange(count, dtype=np.uint32)
-    while (least[one] != least[other]).any():
-        np.minimum.at(least, np.maximum(least[one], least[other]), np.minimum(least[one], least[other]))
-        while ((further := least[least]) != least).any():
-            least = further
-    return least
+    return least_connected(len(has_macs), np.stack([files, files[first_rows[numbers]]]))

@@ -14,7 +14,7 @@ from xtriage.protocols.columns import LINES, LOWER, binaries, grown, spread, tex
 from xtriage.protocols.events import IN_FLOW, EventKind, Events
 from xtriage.protocols.file_types import COMPRESSED, JUDGED_BYTES, file_types
 from xtriage.protocols.passwords import masked, masked_bodies
-from xtriage.protocols.protocol import Chunk, Output, Protocol, Reader
+from xtriage.protocols.protocol import PLACE_FIELDS, Chunk, Output, Protocol, Reader
 
 HTTP = EventKind(
     "http",
@@ -78,7 +78,7 @@ class HttpReader(Reader):
             return
         answers = np.isin(keys, [*self._unanswered, *keys[has_any]]) & (messages["kind"] == wire.RESPONSE)
         rows = np.flatnonzero(has_any | answers)
-        places = chunks[["time", "flow", "side", "offset", "length", "is_tcp", "src_port", "dst_port"]]
+        places = chunks[PLACE_FIELDS]
         heads, places = messages["spans"][rows, wire.HEAD_BYTES], places[messages["chunk"][rows]]
         for key, (start, end), place in zip(keys[rows].tolist(), heads.tolist(), places.tolist(), strict=True):
             head = Chunk._make((*place, data[start:end].tobytes()))

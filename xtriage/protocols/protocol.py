@@ -37,6 +37,10 @@ class Chunk(NamedTuple):
     data: bytes
 
 
+PLACE_FIELDS = [name for name in Chunk._fields if name != "data"]
+"""What a Chunk takes from a CHUNK record."""
+
+
 class MismatchError(Exception):
     """The flow only looked like this protocol. Its parser is dropped, and nothing is counted."""
 

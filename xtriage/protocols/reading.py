@@ -18,12 +18,11 @@ from xtriage.cores import CORES
 from xtriage.protocols.columns import grown
 from xtriage.protocols.events import EventKind, Events
 from xtriage.protocols.payloads import OUTLASTS_RECOGNITION, PAYLOADS, PayloadReader
-from xtriage.protocols.protocol import Chunk, MismatchError, Output, Parser, Protocol, Row
+from xtriage.protocols.protocol import PLACE_FIELDS, Chunk, MismatchError, Output, Parser, Protocol, Row
 
 OPEN_ROWS = 100_000
 """At least so many of a kind's latest rows can still be changed by their parser. Earlier ones become columns."""
 PLACES = {"flow": pl.Int32, "side": pl.UInt8, "high": pl.Int64, "low": pl.Int64}
-_FIELDS = [name for name in Chunk._fields if name != "data"]
 
 
 class EventReader:
@@ -104,7 +103,7 @@ class EventReader:
         pieces = (
             view[at:end].tobytes() for at, end in zip(starts.tolist(), (starts + chunks["size"]).tolist(), strict=True)
         )
-        for fields in zip(*(chunks[name].tolist() for name in _FIELDS), pieces, strict=True):
+        for fields in zip(*(chunks[name].tolist() for name in PLACE_FIELDS), pieces, strict=True):
             if (flow := fields[1]) not in parsers:
                 parsers[flow] = protocol.parser(self.out)
             if (parser := parsers[flow]) and not parser.done:

@@ -20,7 +20,7 @@ from xtriage.protocols.events import Events
 from xtriage.protocols.file_types import file_types
 from xtriage.protocols.hosts import NAMES
 from xtriage.protocols.logins import LOGINS, wide_texts
-from xtriage.protocols.protocol import Chunk, Output, Protocol, Reader
+from xtriage.protocols.protocol import PLACE_FIELDS, Chunk, Output, Protocol, Reader
 from xtriage.protocols.smb1 import Smb1
 from xtriage.protocols.smb_files import FILE, FILES, ROW, ROWS, SMB, UNKNOWN, Tracked, track
 from xtriage.protocols.smb_logins import Logins, Names
@@ -31,7 +31,6 @@ __all__ = ["PROTOCOL", "SMB"]
 
 CONTEXT = np.dtype([("session", "i8"), ("tree", "i8")])
 SHORTEST_MESSAGE = 8
-_PLACE = [name for name in Chunk._fields if name != "data"]
 
 
 class SmbReader(Reader):
@@ -92,7 +91,7 @@ class SmbReader(Reader):
     ) -> None:
         """`read` is given each operation, with its data as a chunk."""
         view = data.data
-        places = chunks[_PLACE][operations["chunk"]].tolist()
+        places = chunks[PLACE_FIELDS][operations["chunk"]].tolist()
         for place, operation in zip(places, map(op.Operation._make, operations.tolist()), strict=True):
             try:
                 read(Chunk._make((*place, view[operation.start : operation.end].tobytes())), operation)

@@ -83,9 +83,8 @@ class Model:
             return Verdicts(score, attack, np.where(attack, chances[:, 1:].argmax(axis=1), -1).astype(np.int16))
         allowed = None
         if isinstance(self.detector, Ensemble):
-            groups, firsts = self.detector.sub_models.scorer.alike(
-                matrix
-            )  # a scan's or a flood's flows are scored once
+            # A scan's or a flood's flows are scored once.
+            groups, firsts = self.detector.sub_models.scorer.alike(matrix)
             score, sub_model = (values[groups] for values in self.detector.strongest(take_rows(matrix, firsts)))
             allowed = self.detector.may_name
         else:

@@ -95,6 +95,37 @@ def test_a_format_that_is_not_read_is_named_with_a_command_that_works(tmp_path, 
     assert read_evidence([tmp_path / output], []).frame["src_port"].n_unique() >= 60
 
 
+def omnipeek(folder):
+    def part(name, text):
+        return name + struct.pack("<II", len(text), 0x200) + text
+
+    def record(time, frame):
+        stamp = round((START + time) * 1e6) * 1000 + 11_644_473_600 * 10**9  # from 1601
+        tags = {0: len(frame) + 4, 1: stamp % 2**32, 2: stamp >> 32, 3: 0, 0xFFFF: len(frame) + 4}
+        return b"".join(struct.pack("<HI", *tag) for tag in tags.items()) + frame + bytes(4)
+
+    session = b"<PacketCount>%d</PacketCount><MediaType>0</MediaType><MediaSubType>0</MediaSubType>" % len(FRAMES)
+    head = part(b"\x7fver", b"<FileVersion>9</FileVersion>") + part(b"sess", session) + part(b"pkts", b"")
+    return head + b"".join(record(*each) for each in FRAMES)
+
+
+def observer(folder):
+    """editcap 4.0 gives the header's time field a length that it then refuses to read."""
+    run(folder, "editcap", "-F", "observer", "plain.pcap", "out")
+    content = (folder / "out").read_bytes()
+    return content[:200].replace(b"\x04\x00\x0c\x00", b"\x04\x00\x08\x00") + content[200:]
+
+
+@pytest.mark.parametrize(("write", "name"), [(omnipeek, "an OmniPeek"), (observer, "a Viavi Observer")])
+def test_an_analysers_capture_is_named_with_a_command_that_works(tmp_path, write, name):
+    (tmp_path / "trace").write_bytes(write(tmp_path))
+    with pytest.raises(InputError, match=f"is {name} capture, which") as refusal:
+        read_evidence([tmp_path / "trace"], [])
+    run(tmp_path, *shlex.split(str(refusal.value).partition("convert it with: ")[2]))
+    converted, plain = (read_evidence([tmp_path / name], []).frame for name in ("converted.pcapng", "plain.pcap"))
+    assert_frame_equal(converted, plain)
+
+
 def stored_rar(name, content):
     """Version 4, uncompressed. No free program writes one."""
 

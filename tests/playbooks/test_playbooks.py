@@ -46,6 +46,12 @@ def test_the_jq_pipeline(play):
     assert api.show_case().case == "ticket-4711"
 
 
+def test_the_export_into_jq(play):
+    (line,) = re.findall(r".*\| jq .*", blocks("flows.md", "sh")[0])
+    sample = next(Path().glob("*.pcap*")).rename("incident.pcap")
+    assert play(line).split() == [f"{ttl:g}" for ttl in api.flows(sample, features="unsw").flows["sttl"]]
+
+
 def test_the_join(play):
     # The scan's probe of port 5900, and a desk's look-up.
     probe = communityid.FlowTuple.make_tcp("203.0.113.66", "10.10.1.20", 56169, 5900)

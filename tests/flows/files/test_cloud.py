@@ -40,6 +40,13 @@ def test_aws_intervals_and_directions_are_one_flow(read, content):
     assert (table.kind, table.intake.skipped, table.intake.is_complete) == ("aws-vpc", {"no traffic": 1}, True)
 
 
+@pytest.mark.parametrize("cut", [3, 20, 45, 55])
+def test_a_damaged_first_row_is_counted_though_there_is_no_header(read, cut):
+    intake = read("VPC flows, exported 2026-03-02 09:00\n" + SSH[cut:]).intake
+    assert (intake.records, intake.skipped["bad row"]) == (4, 1)
+    assert "line 2: it has" in intake.problems[0]
+
+
 def test_aws_says_when_it_lost_records(read):
     table = read(AWS + SSH.replace("NODATA", "SKIPDATA"))
     assert "lost records, in 1 interval" in table.intake.problems[0]

@@ -157,7 +157,8 @@ def _delimited_layout(source: Source, lines: list[str]) -> Layout:
                 pattern, headings = dialect.headless or ("", ())
                 may_fit = len(row) >= len(headings) or (dialect.other_rows and separator == ",")
                 if pattern and may_fit and re.match(pattern, " ".join(row).strip()):
-                    return layout(separator, at, dialect, headings)
+                    damaged = (above for above in range(at) if _is_damaged_row(cells_of(lines[above], separator)))
+                    return layout(separator, next(damaged, at), dialect, headings)
     tables = {separator: [cells_of(line, separator) for line in lines] for separator in SEPARATORS}
     separator = max(tables, key=lambda separator: _usual_width(tables[separator]))
     width = _usual_width(tables[separator])[1]
@@ -170,6 +171,11 @@ def _delimited_layout(source: Source, lines: list[str]) -> Layout:
                 )
             return layout(separator, at, None)
     raise not_a_table(source, "no line has the headings of columns")
+
+
+def _is_damaged_row(cells: list[str]) -> bool:
+    """Above the first whole row of a log with no header. A title has few bare numbers or addresses."""
+    return sum(cell.replace(".", "").isdigit() for cell in cells) > max(1, sum(map(bool, cells)) / 3)
 
 
 def _holds_values(row: list[str]) -> bool:

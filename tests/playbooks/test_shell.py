@@ -46,3 +46,17 @@ def test_no_color(scanned, no_color):
 def test_a_code_page_without_arrows(scanned):
     ran = run("host", VICTIM, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert (ran.returncode, "/implant.bin" in ran.stdout) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (("host", "\udcff"), "not UTF-8"),
+        (("cases", "show", "--host", "\udcff"), "not UTF-8"),
+        (("explain", "--flow", "1", "--model", "m" * 300), "the name is too long"),
+        (("files", "--save", "f" * 300), "the name is too long"),
+    ],
+)
+def test_an_argument_that_the_system_refuses_is_bad_usage(scanned, tmp_path, words, cause):
+    ran = run(*words, cwd=tmp_path)
+    assert (ran.returncode, cause in ran.stderr) == (2, True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import errno
 import gc
 import io
 import os
@@ -79,9 +80,21 @@ def run(arguments: list[str]) -> int:
             return Status.INTERRUPTED
         if "Broken pipe" in str(error):  # polars has no class for it
             return Status.CLOSED_PIPE
+        if cause := _unusable_argument(error, arguments):
+            return _fail(cause, Status.BAD_INPUT)
         cause = str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}"
         return _fail(cause, Status.FAILURE)
     return Status.DONE
+
+
+def _unusable_argument(error: BaseException, arguments: list[str]) -> str | None:
+    """Any option may be given what a library or the system refuses, so that is told apart here."""
+    if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
+        return f"{error.filename2 or error.filename}: the name is too long"
+    if isinstance(error, UnicodeEncodeError) and error.encoding == "utf-8":
+        is_typed = any(error.object[error.start] in each for each in arguments)
+        return "an argument holds bytes that are not UTF-8 text" if is_typed else None
+    return None
 
 
 def _was_interrupted(error: BaseException | None) -> bool:

@@ -29,6 +29,7 @@ IS_PORTED = col("protocol").is_in([6, 17])
 PORTS = [pl.when(IS_PORTED).then(name).otherwise(0).alias(name) for name in ("src_port", "dst_port")]
 IS_DENIED = (col("dst_packets") == 0) & (col("protocol") == 6)
 """An attempt that got no answer is taken to have been dropped."""
+IS_OUTBOUND = col("src").str.contains(r"^(10\.|172\.16\.|192\.168\.|fd)")
 UID = "C" + col("flow").cast(pl.String)
 COUNTS = ("src_packets", "src_bytes", "dst_packets", "dst_bytes")
 
@@ -232,7 +233,8 @@ def azure(flows: pl.DataFrame, is_vnet: bool = True) -> bytes:
             "dst",
             *PORTS,
             protocol,
-            *map(lit, ["I", *marks]),
+            pl.when(IS_OUTBOUND).then(lit("O")).otherwise(lit("I")),
+            *map(lit, marks),
             *counts,
         ]
         return rows.select(time=time, text=pl.concat_str(fields, separator=","))

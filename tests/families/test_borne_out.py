@@ -248,3 +248,12 @@ def test_a_second_visit_to_an_exploit_kit_is_no_c2(findings):
     again = web(300, DROP, "/?q=1", PAGE, headers="Referer: http://news.example/\r\n")
     payloads = [pair for time in (1, 2, 3) for pair in web(time, DROP, "/?q=2", NOISE)]
     assert [each.family for each in findings((DOWNLOAD, payloads), ("c2", again))] == [DOWNLOAD]
+
+
+@pytest.mark.parametrize(
+    ("posts", "size", "answer", "family"),
+    [(1, 30_000, b"ok", "exfiltration"), (1, 3000, b"ok", "c2"), (1, 30_000, NOISE, "c2"), (3, 30_000, b"ok", "c2")],
+)
+def test_one_large_upload_and_no_more_is_exfiltration(findings, posts, size, answer, family):
+    calls = [pair for n in range(posts) for pair in web(5 + n, SITE, "/upload", answer, body=bytes(size))]
+    assert [each.family for each in findings(("c2", calls))] == [family]

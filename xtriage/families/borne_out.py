@@ -27,8 +27,10 @@ LEAST_UNSEEN_FILE = 1000
 LEAST_UNSEEN_UPLOAD = 1000
 """A flow of requests with no body must send this much for their headers to be the loot."""
 FEW_FLOWS, FEW_PAGES, LEAST_POSTS = 2, 6, 2
-LEAST_TRANSFER, LONGEST_TRANSFER, MOSTLY_INBOUND = 100_000, 60, 50
-"""Bytes, seconds, and bytes received for each that was sent."""
+LEAST_TRANSFER, LONGEST_TRANSFER, MOSTLY_ONE_WAY = 100_000, 60, 50
+"""Bytes, seconds, and bytes one way for each that went the other."""
+LEAST_LONE_UPLOAD = 20_000
+"""In bytes. A check-in that describes the host is smaller."""
 
 
 @dataclass
@@ -102,8 +104,7 @@ def _contacts(traffic: Traffic, rows: np.ndarray, families: np.ndarray, places: 
 def _check_steps(contact: _Contact, traffic: Traffic) -> None:
     """Within one contact: an upload needs data to have left, and a check-in is no download, whatever its answer."""
     if (contact.families == C2).all():
-        if _is_one_transfer(contact, traffic):
-            contact.rename(C2, DOWNLOAD)
+        contact.rename(C2, _one_transfer(contact, traffic))
         return
     uploads = contact.of(THEFT)
     small = {each.row for each in uploads if traffic.sent[each.row] < LEAST_UNSEEN_UPLOAD}
@@ -185,12 +186,17 @@ def _is_honest(contact: _Contact) -> bool:
     return is_front_page and len(contact.exchanges) <= FEW_FLOWS and is_well_known_site(contact.claimed)
 
 
-def _is_one_transfer(contact: _Contact, traffic: Traffic) -> bool:
-    """One short TLS connection that brought far more than it sent. A C2 server is called again, or stayed with."""
+def _one_transfer(contact: _Contact, traffic: Traffic) -> int:
+    """The family of one short connection whose data nearly all went one way. C2 is called again, or stayed with."""
     row = contact.rows[0]
-    if len(contact.rows) > 1 or traffic.duration[row] > LONGEST_TRANSFER or not len(traffic.events(TLS, contact.rows)):
-        return False
-    return bool(traffic.received[row] >= max(LEAST_TRANSFER, MOSTLY_INBOUND * traffic.sent[row]))
+    if len(contact.rows) > 1 or traffic.duration[row] > LONGEST_TRANSFER:
+        return C2
+    sent, received, is_tls = traffic.sent[row], traffic.received[row], len(traffic.events(TLS, contact.rows)) > 0
+    if is_tls and received >= max(LEAST_TRANSFER, MOSTLY_ONE_WAY * sent):
+        return DOWNLOAD
+    is_upload = len(contact.exchanges) == 1 and contact.exchanges[0].sent >= LEAST_LONE_UPLOAD
+    is_upload |= is_tls and not traffic.is_one_sided and sent >= LEAST_TRANSFER
+    return THEFT if is_upload and sent >= MOSTLY_ONE_WAY * received else C2
 
 
 def _is_attempt(contact: _Contact, fetches: list[Exchange], traffic: Traffic) -> bool:

@@ -56,6 +56,14 @@ class Scan(Family):
     def recast(self, traffic: Traffic, attack: Attack) -> str | None:
         return "c2" if is_callback(traffic, attack.rows) else None
 
+    def explains(self, traffic: Traffic, attack: Attack, other: Attack) -> bool:
+        """Replies in ICMP from its targets. A log without ICMP's types does not show that these are errors."""
+        rows = other.rows
+        if not (traffic.is_icmp[rows] & (traffic.server[rows] == attack.subject)).all():
+            return False
+        probed = traffic.server[traffic.rows_from(np.array([attack.subject]))]
+        return bool(np.isin(traffic.client[rows], probed).all())
+
     def describe(self, traffic: Traffic, attack: Attack) -> Description:
         rows = attack.rows[~_is_own_error(traffic, attack.rows)]
         clients, servers = ends(traffic, rows)

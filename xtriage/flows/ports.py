@@ -13,6 +13,11 @@ LOGIN_SERVICES = {
     8291: "Winbox", 27017: "MongoDB",
 }  # fmt: skip
 SSH_PORTS = [port for port, service in LOGIN_SERVICES.items() if service == "SSH"]
+LEAST_LOGIN_BYTES = np.zeros(1 << 16, np.uint16)
+"""What each side must send before a password can be tried, where the protocol begins with a negotiation."""
+LEAST_LOGIN_BYTES[list(LOGIN_SERVICES)] = [
+    {"SSH": 400, "SMB": 200, "RDP": 200}.get(service, 0) for service in LOGIN_SERVICES.values()
+]
 WEB_PORTS = (80, 443, 3128, 8000, 8008, 8080, 8443)
 OTHER_SERVICE_PORTS = (
     1080, 1194, 1701, 1723, 1812, 1813, 1900, 1935, 2049, 2375, 2376, 2379, 3260, 3268, 3269, 3478, 3479, 3480, 3481,

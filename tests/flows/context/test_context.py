@@ -106,3 +106,22 @@ def test_relationships_are_worked_out_only_for_a_model_that_reads_one(tmp_path):
     whole, fewer = (table_of(tmp_path, capture, names).frame for names in (CONTEXT_NAMES, ["service_flows_hour"]))
     assert "contact_flows" in whole and "contact_flows" not in fewer
     assert fewer.equals(whole.select(fewer.columns))
+
+
+def test_attempts_are_the_connections_as_large_and_long_as_a_refused_login(tmp_path):
+    shapes = [(900, 2), (900, 2), (900, 0.01), (30, 2)]
+    timed = [
+        pair
+        for n, (size, gap) in enumerate(shapes)
+        for pair in connection(n * 10, A, B, 40000 + n, 22, [(bytes(size), bytes(size))], gap=gap)
+    ]
+    timed += connection(50, A, B, 41000, 22, [(bytes(1000), bytes(500))] * 17, gap=0.5)
+    frame = context_of(tmp_path, timed)
+    assert frame["unlike_login"].to_list() == [False, False, False, True, True]
+    assert frame["service_waits_hour"].to_list() == [2] * 5
+    assert frame["service_like_answers"].to_list() == [0.5] * 5
+
+
+def test_long_queries_leave_out_the_size_of_a_reverse_look_up(tmp_path):
+    timed = [(n, udp(A, B, 5000 + n, 53, bytes(size))) for n, size in enumerate((89, 90, 91, 101, 200, 129))]
+    assert context_of(tmp_path, timed)["service_long_queries"].to_list() == [0, 0, 2, 0, 2, 0]

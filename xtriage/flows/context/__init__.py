@@ -27,6 +27,7 @@ OF_SIZES = frozenset(
         "service_sent_mean",
         "service_received_mean",
         "service_like_sizes",
+        "service_like_answers",
         "service_sizes_minute",
         "contact_like_sizes",
         "contact_sent",

@@ -7,7 +7,7 @@ import numpy as np
 from xtriage.capture.packet import ACK, IPV4_HIGH, SECOND, SYN
 from xtriage.flows.context.view import DAY, HOUR, MINUTE, View
 from xtriage.flows.grouping import Groups, pair_ids, ratio
-from xtriage.flows.ports import DNS_PORT, LOGIN_SERVICES, PORT_RANKS, SERVICE, SSH_PORTS, WEB_PORTS
+from xtriage.flows.ports import DNS_PORT, LEAST_LOGIN_BYTES, LOGIN_SERVICES, PORT_RANKS, SERVICE, SSH_PORTS, WEB_PORTS
 
 Columns = dict[str, np.ndarray]
 
@@ -16,6 +16,11 @@ LARGEST_REQUEST = 8192
 HELD_SECONDS = 5
 HELD_BYTES = 3000
 """A connection is held if it stays open while its client sends next to nothing."""
+MOST_LOGIN_BYTES = 16_000
+REFUSAL_SECONDS = 1
+"""Most servers wait at least this long before they refuse a password, and not at all to accept a key."""
+LONG_QUERY, REVERSE_QUERIES = 90, (90, 101, 113, 129)
+"""The name of an IPv6 address is long too, but its query has one of these sizes: plain, with EDNS, and with cookies."""
 IS_LOGIN_PORT, IS_WEB_PORT = (np.isin(np.arange(1 << 16), list(ports)) for ports in (LOGIN_SERVICES, WEB_PORTS))
 IS_ODD_PORT = (PORT_RANKS != SERVICE) & (np.arange(1 << 16) > 0)
 
@@ -31,6 +36,7 @@ def of_flow(view: View) -> Columns:
         "web_port": IS_WEB_PORT[view.port],
         "dns_port": view.port == DNS_PORT,
         "odd_port": IS_ODD_PORT[view.port],
+        "unlike_login": _is_unlike_login(view),
     }
 
 
@@ -39,6 +45,7 @@ def of_service(view: View) -> Columns:
     services = view.services
     per_minute, hourly = services.total(MINUTE), services.total(HOUR)
     sizes = np.minimum(view.sent, LARGEST_REQUEST).astype(np.int32)
+    is_brief = view.stated("duration") < REFUSAL_SECONDS
     columns = {
         "service_flows_minute": per_minute,
         "service_flows_hour": hourly,
@@ -47,6 +54,8 @@ def of_service(view: View) -> Columns:
         "service_failed_share": services.total(HOUR, view.failed) / hourly,
         "service_sent_mean": services.total(HOUR, view.sent) / hourly,
         "service_received_mean": services.total(HOUR, view.received) / hourly,
+        "service_waits_hour": services.total(HOUR, ~(is_brief | _is_unlike_login(view))),
+        "service_long_queries": _long_queries(view),
     }
     if "duration" in view.frame:
         stays = view["duration"] >= HELD_SECONDS
@@ -61,6 +70,22 @@ def of_service(view: View) -> Columns:
         )
         columns["service_held_minute"] = services.total(MINUTE, held)
     return columns
+
+
+def _is_unlike_login(view: View) -> np.ndarray:
+    """Whether a side that was seen sent too little to reach a password, or either sent more than guesses take."""
+    least = LEAST_LOGIN_BYTES[view.port]
+    is_short = ((view.sent < least) & ~view.unasked) | ((view.received < least) & (view["dst_packets"] > 0))
+    return view.is_sized & (is_short | (np.maximum(view.sent, view.received) > MOST_LOGIN_BYTES))
+
+
+def _long_queries(view: View) -> np.ndarray:
+    """For a flow of long DNS queries, how many its service had in an hour."""
+    queries = view.stated("src_packets")
+    size = view.sent / np.maximum(queries, 1)
+    is_long = (view.port == DNS_PORT) & (size >= LONG_QUERY)
+    is_long[is_long] = ~np.isin(size[is_long], REVERSE_QUERIES)
+    return view.services.total(HOUR, np.where(is_long, queries, 0)) * is_long if is_long.any() else is_long
 
 
 def of_pair(view: View) -> Columns:

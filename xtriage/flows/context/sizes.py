@@ -13,6 +13,8 @@ SHORT_SYN = 48
 """Windows sends it again when it is refused, so both sides of a failed attempt may have several packets."""
 MOST_EMPTY_REPLIES = 3
 """A server that is sent nothing accepts, acknowledges and closes."""
+HANDSHAKE_PACKETS = 4
+"""What a side sends at most to open and close a connection."""
 
 
 def payload_of(frame: pl.DataFrame, side: str, is_ipv6: pl.Expr) -> pl.Expr:
@@ -21,8 +23,10 @@ def payload_of(frame: pl.DataFrame, side: str, is_ipv6: pl.Expr) -> pl.Expr:
     if f"{side}_bytes" not in frame or (f"{side}_payload" in frame and not frame[f"{side}_payload"].has_nulls()):
         return stated
     size, counted = pl.col(f"{side}_bytes"), pl.col(f"{side}_packets")
-    # Without a count, take the fewest packets that could carry the bytes.
-    packets = counted.fill_null(size // LARGEST_PACKET + 1)
+    # Without a count, take the packets that open and close a connection, and the fewest that could carry the rest.
+    opening = (size // SHORT_TCP_HEADERS).clip(1, HANDSHAKE_PACKETS)
+    guess = size // LARGEST_PACKET + pl.when(pl.col("protocol") == TCP).then(opening).otherwise(1)
+    packets = counted.fill_null(guess) if frame[f"{side}_packets"].has_nulls() else counted
     above_ipv4 = size - packets * is_ipv6 * IPV6_EXCESS
     packets, above_ipv4 = map(pl.lit, frame.select(packets=packets, size=above_ipv4))  # each is used many times
     is_bare = above_ipv4 <= packets * BARE_TCP_PACKET

@@ -82,6 +82,11 @@ class View:
         values = values.astype(np.float32, copy=False)
         return values if self._rows is None else picked(values, self._rows)
 
+    def stated(self, column: str) -> np.ndarray:
+        """NaN where the log does not say."""
+        values = self.table.frame.get_column(column, default=None)
+        return np.full(len(self.time), np.nan) if values is None else values.cast(pl.Float32).to_numpy()
+
     def is_unclosed(self) -> np.ndarray:
         """Whether the client finished a handshake, and neither side ever closed."""
         either = self["src_flags"] | self["dst_flags"]
@@ -105,9 +110,10 @@ def conversations(table: FlowTable) -> pl.DataFrame:
         received = pl.when("denied").then(0).otherwise(received)
     sized = frame.lazy().with_columns(sent=sent.cast(pl.Float32), received=received.cast(pl.Float32))
     frame = sized.collect(engine="in-memory")  # streaming would cut every column into chunks
-    # An unknown count must not read as silence, nor unknown flags as a handshake that was never finished.
+    # An unknown count is silence only if no bytes came, and unknown flags are no handshake that was left unfinished.
+    has_sent = {side: pl.col(f"{side}_bytes").ne_missing(0) for side in ("src", "dst") if f"{side}_bytes" in frame}
     return frame.with_columns(
-        pl.col("^(src|dst)_packets$").fill_null(1),
+        *(pl.col(f"{side}_packets").fill_null(has_sent.get(side, 1)) for side in ("src", "dst")),
         pl.col("^(src|dst)_flags$").fill_null(ACK),
         pl.col("^denied$").fill_null(False),
         is_sized=pl.col("sent").is_not_null() & pl.col("received").is_not_null(),

@@ -21,6 +21,8 @@ def _per(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
     return pl.when(whole > 0).then(part / whole).cast(pl.Float32)
 
 
+SENT_SIZE, RECEIVED_SIZE = (_per(col(f"{side}_payload"), col(f"{side}_packets")) for side in ("src", "dst"))
+
 # fmt: off
 FEATURES = [
     *feature_group(
@@ -55,9 +57,8 @@ FEATURES = [
         ("packets_received", "count", "packets received", "{} packets received", col("dst_packets")),
         ("data_sent", "bytes", "data sent", "it sent {}", col("src_payload")),
         ("data_received", "bytes", "data received", "it received {}", col("dst_payload")),
-        ("sent_size", "bytes", "size sent", "{} of data a packet sent", _per(col("src_payload"), col("src_packets"))),
-        ("received_size", "bytes", "size received", "{} of data a packet received",
-         _per(col("dst_payload"), col("dst_packets"))),
+        ("sent_size", "bytes", "size sent", "{} of data a packet sent", SENT_SIZE),
+        ("received_size", "bytes", "size received", "{} of data a packet received", RECEIVED_SIZE),
         ("packet_rate", "packets/s", "packet rate", "{} in this flow", _per(PACKETS, col("duration").clip(1))),
         ("exchanges", "count", "exchanges", "{} exchanges of data", (col("turns") + 1) // 2),
         ("size_variety", "share", "size variety", "{} of its packets differ in size from the last",
@@ -165,6 +166,20 @@ FEATURES = [
         ("service_burst_share", "share", "burst", "{} of the hour's connections to this service fall in one minute"),
         ("service_sizes_minute", "count", "request sizes",
          "its connections to this service send {} different amounts in a minute"),
+        ("service_waits_hour", "count", "attempts/h",
+         "{} connections to this service in an hour that could be refused logins, by their size and length"),
+        ("service_long_queries", "count", "long queries", "{} long DNS queries to this server in an hour"),
+    ),
+    *feature_group(
+        "rhythm",
+        ("service_like_answers", "share", "like answers", "{} of its connections receive a like amount"),
+    ),
+    *feature_group(
+        "size",
+        ("unlike_login", "flag", "unlike a login",
+         "it carried too little or too much for a login attempt|its size does not rule out a login attempt"),
+        ("size_gap", "bytes", "size gap", "packets sent and received differ in size by {} (a ping's are equal)",
+         (SENT_SIZE - RECEIVED_SIZE).abs()),
     ),
 ]
 # fmt: on

@@ -119,7 +119,8 @@ def read_flow_files(
         frames = [flows.with_columns(dialect=pl.lit(place, pl.UInt8)) for place, flows in enumerate(frames)]
     frame = _with_segments(_stacked(frames).sort("flow"))
     table = FlowTable(frame, hosts, _kind(chosen.plans), intake)
-    frame = frame if all(plan.dialect.is_data_set for plan in chosen.plans) else with_datagram_payloads(table)
+    if CONTEXT_NAMES.intersection(features or ()) or not all(plan.dialect.is_data_set for plan in chosen.plans):
+        frame = with_datagram_payloads(table)
     core = [name for name in CORE_SCHEMA if name in frame.columns]
     table.frame = frame.select(*core, pl.exclude(*core, *MARKS))
     mixed = [(plan.layout, rows.events) for plan, rows in files]

@@ -7,8 +7,8 @@ import os
 import sys
 from typing import Any
 
-ARENA_MAX = -8
-"""glibc's number for that setting."""
+TRIM_THRESHOLD, MMAP_THRESHOLD, ARENA_MAX = -1, -3, -8
+"""glibc's numbers for those settings."""
 
 
 def share_one_heap() -> None:
@@ -16,6 +16,9 @@ def share_one_heap() -> None:
     os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,muzzy_decay_ms:0")
     if glibc := _glibc():
         glibc.mallopt(ARENA_MAX, 1)
+        # Within a stage, a column that was freed is soon wanted again, and new pages cost more than filling them.
+        glibc.mallopt(MMAP_THRESHOLD, 32 << 20)
+        glibc.mallopt(TRIM_THRESHOLD, 256 << 20)
 
 
 def release_freed() -> None:

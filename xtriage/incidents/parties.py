@@ -10,6 +10,7 @@ import polars as pl
 from xtriage.families.brute_force import BruteForce
 from xtriage.families.common import unique
 from xtriage.families.family import MANY_HOSTS
+from xtriage.flows.grouping import distinct
 from xtriage.flows.ports import DNS_PORT
 from xtriage.flows.traffic import Traffic
 from xtriage.incidents.host_identity import IS_REFUSED, known_users
@@ -37,7 +38,7 @@ def parties_of(traffic: Traffic, findings: Sequence[Finding]) -> list[Party]:
     inside = hosts[traffic.inside[hosts]]
     names, users = _names(traffic, inside), _users(traffic, inside, findings)
     is_service = ((traffic.port == DNS_PORT) | (traffic.port == KERBEROS_PORT)) & traffic.is_served
-    shared = {*traffic.server[is_service].tolist(), *traffic.proxies.tolist()}
+    shared = {*distinct(traffic.server[is_service]).tolist(), *traffic.proxies.tolist()}
     return [
         Party(address, bool(traffic.inside[host]), names.get(host), users.get(host, []), host in shared)
         for host, address in zip(hosts.tolist(), traffic.addresses(hosts), strict=True)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
+import numpy as np
 import polars as pl
 
 from xtriage.cores import CORES
@@ -18,11 +20,11 @@ from xtriage.flows.files.dialect import is_set
 from xtriage.flows.files.layout import Layout, reading_parquet
 from xtriage.flows.files.lines import not_a_table
 from xtriage.flows.files.values import FAULT, parse_numbers
+from xtriage.flows.files.widths import STRAY_QUOTE, widths_of
 
 LINE, TEXT = "_line", pl.col("line")
 WHOLE_LINE = "_whole_line"
 MOST_MISSHAPEN_LINES, MOST_COLUMNS = 100_000, 2000
-RE_QUOTED = r'"(?:[^"]|"")*"'
 RE_CELL_ERROR = r"^#(DIV/0!|N/A|NUM!|VALUE!|REF!|NAME\?|#{3,})"
 """A row that opens with a spreadsheet's error is no comment."""
 RE_TOTALS = r'(?i)^"?(grand )?(totals?|sum|average):?"?[,;\t|]'
@@ -69,7 +71,8 @@ def _text_rows(
 ) -> pl.DataFrame:
     if (numbered["line"].str.len_bytes() > lines.MOST_LINE_BYTES).any():
         raise lines.line_too_long(layout.source)
-    judge, parse = _delimited_lines, _parse_delimited
+    judge: Callable[..., tuple[pl.DataFrame, pl.DataFrame]] = partial(_delimited_lines, block=block)
+    parse = _parse_delimited
     if layout.is_json or layout.form == "pairs":
         judge, parse = (_json_lines, _parse_json) if layout.is_json else (_pair_lines, _parse_pairs)
     cells = _flawless_json(layout, columns, block) if layout.is_json else None
@@ -108,41 +111,48 @@ def _finished(rows: pl.DataFrame, columns: Mapping[str, Column], line_numbers: p
     return rows.select(*columns, LINE, FAULT)
 
 
-def _delimited_lines(layout: Layout, numbered: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The sound rows, and the others with their FAULT. polars would pad a short row, and run on past a stray quote."""
+def _delimited_lines(layout: Layout, numbered: pl.DataFrame, block: bytes) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The sound rows, and the others with their FAULT."""
     if len(layout.headings) > MOST_COLUMNS:
         raise not_a_table(layout.source, f"it has more than the limit of {MOST_COLUMNS:,} columns")
-    mark = re.escape(layout.separator)
-    cell = f'(?:{RE_QUOTED}|[^"{mark}]*)' if layout.has_quoting else f"[^{mark}]*"
+    text, other_rows = numbered["line"], layout.dialect and layout.dialect.other_rows
     least = max(position for position, heading in enumerate(layout.headings, 1) if heading)
-    other_rows = layout.dialect and layout.dialect.other_rows
-    widths = "*" if layout.is_ragged else f"{{{least - 1},{'' if other_rows else len(layout.headings) - 1}}}"
-    header = pl.escape_regex(layout.header.strip(" "))
-    # Each search of every line is costly, so one finds the few lines that the others need to look at.
-    is_furniture = numbered["line"].str.contains(rf'^(?: *#|[\s"{mark}]*$|[\ufeff ]*{header}[\ufeff ]*$)')
-    errors = _matching(numbered["line"], is_furniture, RE_CELL_ERROR + mark)
-    totals = _matching(numbered["line"], numbered[LINE] + 3 > numbered[LINE].tail(1), RE_TOTALS)
-    is_furniture = is_furniture.scatter(errors, False).scatter(totals, True)
-    rows = numbered.filter(~is_furniture & (numbered[LINE] > layout.lines_above_rows))
-    sound = rf'^{cell}(?:{mark}{cell}){widths}(?:{mark} *(?:"")?)*$'
-    is_sound = rows["line"].str.contains(sound)
+    widths, spare = widths_of(block, layout.separator, layout.has_quoting)
+    is_sound = widths != STRAY_QUOTE
     if other_rows:
-        is_sound.scatter(_matching(rows["line"], ~is_sound, f"{other_rows}{cell}(?:{mark}{cell})*$"), True)
-    if layout.dialect and layout.dialect.trailer:
-        short = (~rows["line"].str.contains(":", literal=True)).arg_true()  # a row has a time
-        plain = rows["line"][short].str.replace_many(['"', layout.separator], ["", ","]).str.strip_chars(", ")
-        is_sound = is_sound.scatter(short.filter(plain.str.contains(f"^(?:{layout.dialect.trailer})$")), None)
-    fields = TEXT.str.replace_all(RE_QUOTED, "").str.count_matches(layout.separator, literal=True) + 1
-    miscounted = pl.when(TEXT.str.contains(f"^{cell}(?:{mark}{cell})*$")).then(
-        pl.format(f"it has {{}} fields, not {least}", fields)
-    )
+        is_sound &= (widths >= least) | _matches(text, widths < least, other_rows)
+    elif not layout.is_ragged:
+        is_sound &= (widths >= least) & (widths - spare <= len(layout.headings))
+    is_row = ~_is_furniture(layout, numbered)
+    if (is_sound & is_row).all():
+        return numbered, numbered.clear()
+    bad = is_row & ~is_sound
+    width = pl.lit(pl.Series(widths[bad]))
+    miscounted = pl.when(width != STRAY_QUOTE).then(pl.format(f"it has {{}} fields, not {least}", width))
     fault = miscounted.otherwise(pl.lit("a quote is out of place")).alias(FAULT)
-    return rows.filter(is_sound), rows.filter(~is_sound).with_columns(fault)
+    return numbered.filter(is_row & is_sound), numbered.filter(bad).with_columns(fault)
 
 
-def _matching(text: pl.Series, among: pl.Series, pattern: str) -> pl.Series:
-    places = among.arg_true()
-    return places.filter(text[places].str.contains(pattern))
+def _is_furniture(layout: Layout, numbered: pl.DataFrame) -> np.ndarray:
+    """Titles, comments, empty rows, repeated headers, totals and summaries."""
+    text, line = numbered["line"], numbered[LINE].to_numpy()
+    mark, header = re.escape(layout.separator), pl.escape_regex(layout.header.strip(" "))
+    # Each search of every line is costly, so one finds the few lines that the others need to look at.
+    found = text.str.contains(rf'^(?: *#|[\s"{mark}]*$|[\ufeff ]*{header}[\ufeff ]*$)').to_numpy()
+    found = found & ~_matches(text, found, RE_CELL_ERROR + mark)
+    found |= _matches(text, np.arange(len(text)) >= len(text) - 3, RE_TOTALS) | (line <= layout.lines_above_rows)
+    if layout.dialect and layout.dialect.trailer:
+        short = (~text.str.contains(":", literal=True)).arg_true()  # a row has a time
+        plain = text[short].str.replace_many(['"', layout.separator], ["", ","]).str.strip_chars(", ")
+        found[short.filter(plain.str.contains(f"^(?:{layout.dialect.trailer})$"))] = True
+    return found
+
+
+def _matches(text: pl.Series, among: np.ndarray, pattern: str) -> np.ndarray:
+    found = among.copy()
+    if among.any():
+        found[among] = text.filter(among).str.contains(pattern).to_numpy()
+    return found
 
 
 def _parse_delimited(layout: Layout, columns: Mapping[str, Column], block: bytes) -> pl.DataFrame:
@@ -196,7 +206,7 @@ def _parse_json(layout: Layout, columns: Mapping[str, Column], block: bytes, is_
 
 
 def _pair_lines(layout: Layout, numbered: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    return numbered.filter(TEXT.str.contains(r"\w")), numbered.clear()
+    return numbered.filter(TEXT.str.contains("[[:alnum:]]")), numbered.clear()
 
 
 def _parse_pairs(layout: Layout, columns: Mapping[str, Column], block: bytes) -> pl.DataFrame:

@@ -116,6 +116,13 @@ def test_a_bad_row_is_counted_and_named_and_keeps_its_number(read, old, new, cau
     assert re.search(f"line 4: {cause}", *table.intake.problems)
 
 
+def test_points_in_counts_are_thousands_though_no_comma_shows_it(read):
+    header = "time;src_ip;dst_ip;dst_port;protocol;src_bytes;dst_bytes\n"
+    rows = (f"2024-03-14 09:00:0{n};10.0.0.1;10.0.0.2;80;tcp;{size};60\n" for n, size in enumerate(("2.000", "1.054")))
+    table = read(header + "".join(rows))
+    assert (table.frame["src_bytes"].to_list(), table.intake.problems) == ([2000, 1054], [])
+
+
 def test_only_the_first_bad_rows_are_named(read):
     table = read(CLEAN + "x\n" * 100)
     assert table.intake.skipped == {"bad row": 100}

@@ -173,6 +173,8 @@ def _parse_delimited(layout: Layout, columns: Mapping[str, Column], block: bytes
             missing_columns="insert",
         )
 
+    if layout.separator == ";":  # where commas are decimal, 2.000 may be two thousand
+        return parse({})
     try:
         return parse({name: column.kind for name, column in columns.items() if column.kind.is_numeric()})
     except pl.exceptions.ComputeError:  # a number in another spelling, or a bad one

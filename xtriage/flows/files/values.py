@@ -28,7 +28,9 @@ def parse_numbers(
         return rows.with_columns(pl.lit(None, pl.String).alias(FAULT))
     plain = rows.select(pl.col(name).cast(kind, strict=False) for name, (_, kind) in columns.items())
     odd = [name for name in columns if (plain[name].is_null() & (rows[name] != "-")).any()]
-    decimal_mark = _decimal_mark(rows, list(columns)) if odd else None
+    has_points = any((plain[name] % 1 > 0).any() and _groups_by_points(rows[name]) for name in whole)
+    decimal_mark = _decimal_mark(rows, list(columns)) if odd or has_points else None
+    decimal_mark = decimal_mark or ("," if has_points else None)
     if decimal_mark == ",":
         odd = list(columns)
     parsed, faults = [], [pl.lit(None, pl.String)]
@@ -43,6 +45,10 @@ def parse_numbers(
         )
         parsed.append(number.alias(name))
     return rows.with_columns(*plain.drop(odd), *parsed, pl.coalesce(faults).alias(FAULT))
+
+
+def _groups_by_points(counts: pl.Series) -> bool:
+    return counts.filter(counts.str.contains(".", literal=True)).str.contains(r"^[1-9]\d{0,2}(\.\d{3})+$").all()
 
 
 def _decimal_mark(rows: pl.DataFrame, names: list[str]) -> str | None:

@@ -1,3 +1,3 @@
 """Explainable triage of packet captures and flow logs. The Python API is `xtriage.api`."""
 
-__version__ = "0.2.1"
+__version__ = "0.2.2"

@@ -129,6 +129,15 @@ def test_written_flows_score_as_their_capture(cli, sample, tmp_path, form):
     assert_frame_equal(again.select(columns), direct.select(columns), check_exact=True)
 
 
+def test_flows_that_an_earlier_release_wrote_score_as_their_capture(cli, sample, tmp_path):
+    path = tmp_path / "flows.csv"
+    cli("flows", sample, "-o", path)
+    newer = "service_waits_hour", "service_long_queries", "service_like_answers", "unlike_login", "size_gap"
+    pl.read_csv(path.read_bytes(), infer_schema=False).drop(newer).write_csv(path)
+    direct, again = (pl.read_csv(io.StringIO(cli("scan", file, "--format", "csv").out)) for file in (sample, path))
+    assert_frame_equal(again.select("flow", "score"), direct.select("flow", "score"))
+
+
 def test_the_rows_of_a_scan_read_back(cli, sample, tmp_path):
     path = tmp_path / "scan.csv"
     path.write_text(cli("scan", sample, "--format", "csv").out, encoding="utf-8")

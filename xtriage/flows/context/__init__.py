@@ -35,6 +35,8 @@ OF_SIZES = frozenset(
     }
 )
 """Unknown for a flow whose sizes the log does not have."""
+OF_ANY_LOG = ("service_waits_hour", "service_long_queries", "service_like_answers", "unlike_login")
+"""They need no events, so they can be added to a file that `flows` wrote without them."""
 OF_RELATIONSHIPS = (
     contact.of_contact,
     requests.of_requests,
@@ -71,8 +73,12 @@ def add_context(table: FlowTable, wanted: Collection[str] = CONTEXT_NAMES) -> Fl
     if CONTEXT_NAMES.isdisjoint(wanted):
         return table
     held = table.frame.get_column("service_flows_minute", default=None)
-    if not can_have_context(table.frame.columns) or (held is not None and not held.has_nulls()):
+    if not can_have_context(table.frame.columns):
         return table
+    if held is not None and not held.has_nulls():
+        lacking = [name for name in OF_ANY_LOG if name in wanted and name not in table.frame]
+        added = _with_context(table, lacking).frame.select(lacking) if lacking else ()
+        return replace(table, frame=table.frame.with_columns(*added))
     with progress.task("Working out host context"):
         if "dialect" not in table.frame:
             return table if held is not None else _with_context(table, wanted)

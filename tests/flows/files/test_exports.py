@@ -60,6 +60,12 @@ def test_fortinet_as_csv_and_behind_a_syslog_header(read):
         assert read(text).frame.equals(read(FORTINET).frame)
 
 
+def test_a_damaged_line_among_fortinets_is_counted_in_any_script(read):
+    row = FORTINET.strip()
+    intake = read(f"{row}\n{row}\nповреждено\n---\n").intake
+    assert (intake.records, intake.skipped["bad row"]) == (3, 1)
+
+
 def test_a_search_engines_wrapper_and_keys_that_come_late(read):
     def hit(port, **more):
         ends = {"source": {"ip": "10.0.0.5"}, "destination": {"ip": "10.0.0.6", "port": port, **more}}

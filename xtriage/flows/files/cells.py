@@ -208,7 +208,8 @@ def _parse_json(layout: Layout, columns: Mapping[str, Column], block: bytes, is_
 
 
 def _pair_lines(layout: Layout, numbered: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    return numbered.filter(TEXT.str.contains("[[:alnum:]]")), numbered.clear()
+    is_plain = numbered["line"].str.contains("[[:alnum:]]").to_numpy()  # Unicode's \w is slow to compile
+    return numbered.filter(is_plain | _matches(numbered["line"], ~is_plain, r"\w")), numbered.clear()
 
 
 def _parse_pairs(layout: Layout, columns: Mapping[str, Column], block: bytes) -> pl.DataFrame:

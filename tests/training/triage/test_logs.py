@@ -37,7 +37,8 @@ def ssh():
 
 
 ATTACKS = {
-    "SSH": ("brute-force", logins(22, 40, 4, ssh, gap=0.3)),
+    "SSH": ("brute-force", logins(22, 40, 2, ssh)),
+    "SSH, slowly refused": ("brute-force", logins(22, 40, 4, ssh, gap=0.3)),
     "SSH, and then a large download": (
         "brute-force",
         logins(22, 40, 4, ssh, gap=0.3) + connection(170, A, B, 50000, 22, [(bytes(40), bytes(1400))] * 900),

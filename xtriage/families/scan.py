@@ -61,7 +61,7 @@ class Scan(Family):
         rows = other.rows
         if not (traffic.is_icmp[rows] & (traffic.server[rows] == attack.subject)).all():
             return False
-        probed = traffic.server[traffic.rows_from(np.array([attack.subject]))]
+        probed = traffic.server[traffic.rows_from(attack.subject)]
         return bool(np.isin(traffic.client[rows], probed).all())
 
     def describe(self, traffic: Traffic, attack: Attack) -> Description:

@@ -52,6 +52,7 @@ PARTS = (
     counts.of_sweep,
     rhythm.across_flows,
     counts.of_source,
+    counts.of_logins,
     counts.of_flow,
     dns.of_lookups,
     dns.of_destination,

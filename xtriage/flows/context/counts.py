@@ -36,7 +36,6 @@ def of_flow(view: View) -> Columns:
         "web_port": IS_WEB_PORT[view.port],
         "dns_port": view.port == DNS_PORT,
         "odd_port": IS_ODD_PORT[view.port],
-        "unlike_login": _is_unlike_login(view),
     }
 
 
@@ -45,7 +44,6 @@ def of_service(view: View) -> Columns:
     services = view.services
     per_minute, hourly = services.total(MINUTE), services.total(HOUR)
     sizes = np.minimum(view.sent, LARGEST_REQUEST).astype(np.int32)
-    is_brief = view.stated("duration") < REFUSAL_SECONDS
     columns = {
         "service_flows_minute": per_minute,
         "service_flows_hour": hourly,
@@ -54,7 +52,6 @@ def of_service(view: View) -> Columns:
         "service_failed_share": services.total(HOUR, view.failed) / hourly,
         "service_sent_mean": services.total(HOUR, view.sent) / hourly,
         "service_received_mean": services.total(HOUR, view.received) / hourly,
-        "service_waits_hour": services.total(HOUR, ~(is_brief | _is_unlike_login(view))),
         "service_long_queries": _long_queries(view),
     }
     if "duration" in view.frame:
@@ -72,11 +69,13 @@ def of_service(view: View) -> Columns:
     return columns
 
 
-def _is_unlike_login(view: View) -> np.ndarray:
-    """Whether a side that was seen sent too little to reach a password, or either sent more than guesses take."""
+def of_logins(view: View) -> Columns:
+    """A flow is no attempt if a side that was seen sent too little to reach a password, or more than guesses take."""
     least = LEAST_LOGIN_BYTES[view.port]
     is_short = ((view.sent < least) & ~view.unasked) | ((view.received < least) & (view["dst_packets"] > 0))
-    return view.is_sized & (is_short | (np.maximum(view.sent, view.received) > MOST_LOGIN_BYTES))
+    is_unlike = view.is_sized & (is_short | (np.maximum(view.sent, view.received) > MOST_LOGIN_BYTES))
+    is_brief = view.stated("duration") < REFUSAL_SECONDS
+    return {"unlike_login": is_unlike, "service_waits_hour": view.services.total(HOUR, ~(is_brief | is_unlike))}
 
 
 def _long_queries(view: View) -> np.ndarray:

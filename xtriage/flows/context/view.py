@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from xtriage.capture.packet import ACK, FIN, ICMP, ICMP6, IPV4_HIGH, RST, SECOND, SYN, TCP
-from xtriage.cores import together
 from xtriage.flows.broadcast import to_group
 from xtriage.flows.context.sizes import payload_of
 from xtriage.flows.grouping import Groups, pair_ids, picked
@@ -106,7 +105,7 @@ def conversations(table: FlowTable) -> pl.DataFrame:
         frame.with_columns(pl.col("to_group").cast(pl.Boolean) & ~IS_ICMP_ERROR.fill_null(False)), IS_ICMP_ERROR
     )
     is_ipv6 = pl.lit(pl.Series(high != IPV4_HIGH)).gather(pl.col("src"))
-    sent, received = together(lambda side: payload_of(frame, side, is_ipv6), ("src", "dst"))
+    sent, received = (payload_of(frame, side, is_ipv6) for side in ("src", "dst"))
     if "denied" in frame:
         received = pl.when("denied").then(0).otherwise(received)
     sized = frame.lazy().with_columns(sent=sent.cast(pl.Float32), received=received.cast(pl.Float32))

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from xtriage.training.triage.loud import BURST, LIKE_ATTEMPTS, MAY_LOG_IN, SMALL_ANSWERS, SSH_GUESSING
+from xtriage.training.triage.loud import ANSWERED_TCP, BURST, LIKE_ATTEMPTS, MAY_LOG_IN, SMALL_ANSWERS, SSH_GUESSING
 from xtriage.training.triage.sub_model import NO, UNSEEN, YES, RequiredFeature, SubModel
 
 IN_A_LOG = {"exchanges": UNSEEN}
 """Only packets show whose turn it was."""
-ANSWERED_TCP = {"is_tcp": YES, "failed": NO}
 LIKE_ANSWERS: RequiredFeature = {"service_like_answers": 0.75}
 """A server turns down every probe with the same page, and gives each real request its own answer."""
 LARGE_MESSAGES: RequiredFeature = {"service_long_queries": 30, "received_size": 200}

@@ -12,6 +12,7 @@ PORTS_PROBED: RequiredFeature = {
 SUBNET: RequiredFeature = {"subnet_targets_hour": 12, "subnet_failed_targets_hour": 10}
 SWEEP = "+port_failed_target_share +failed -service_flows_hour -service_sent_mean -service_received_mean"
 ATTEMPTS: RequiredFeature = {"service_flows_minute": 6, "service_flows_hour": 8}
+ANSWERED_TCP = {"is_tcp": YES, "failed": NO}
 MAY_LOG_IN = {"unlike_login": NO}
 SSH_GUESSING: list[RequiredFeature] = [
     {"service_waits_hour": 7, "service_flows_minute": 30},
@@ -21,7 +22,7 @@ SSH_GUESSING: list[RequiredFeature] = [
 BURST: RequiredFeature = {"service_burst_share": 0.1}
 """A program that connects to its database or its back end for every request does so all day."""
 BURST_OF_LIKES: list[RequiredFeature] = [BURST, {"service_like_sizes": 0.8, "service_like_answers": 0.95}]
-AT_LOGIN_PORT = {"login_port": YES, "ssh_port": NO, "is_tcp": YES, "failed": NO} | MAY_LOG_IN
+AT_LOGIN_PORT = {"login_port": YES, "ssh_port": NO} | ANSWERED_TCP | MAY_LOG_IN
 REQUESTS: RequiredFeature = {"web_requests_minute": 15, "web_requests_hour": 30}
 LIKE_ATTEMPTS = "+service_like_sizes -service_failed_share -service_sent_mean -service_received_mean"
 SMALL_ANSWERS: RequiredFeature = {"service_received_mean": -8000}
@@ -62,8 +63,7 @@ LOUD = (
              [{"service_held_minute": 16}], "+seconds -service_sent_mean -service_received_mean +service_like_sizes"),
 
     SubModel("SSH brute force", "brute-force", {"is_ssh": YES} | MAY_LOG_IN, SSH_GUESSING, "-service_failed_share"),
-    SubModel("login brute force", "brute-force",
-             {"login_port": YES, "is_tcp": YES, "failed": NO, "logins_read": NO} | MAY_LOG_IN,
+    SubModel("login brute force", "brute-force", {"login_port": YES} | ANSWERED_TCP | {"logins_read": NO} | MAY_LOG_IN,
              [ATTEMPTS, SMALL_ANSWERS], LIKE_ATTEMPTS + " +exchanges +data_received +inbound", tolerance=0.02),
     SubModel("fast guessing of logins", "brute-force", AT_LOGIN_PORT,
              [{"service_flows_minute": 25}, {"service_sizes_minute": 4, "service_flows_hour": 100}, *BURST_OF_LIKES],
